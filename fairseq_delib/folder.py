@@ -6,7 +6,8 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
 from fairseq_delib.errors import InputError, require
-from fairseq_delib.text.codec import TextSettings
+from fairseq_delib.text.codec import Codec, TextSettings
+from fairseq_delib.text.dictionary import read_counts
 from fairseq_delib.text.files import write_text
 
 FORMAT = 1
@@ -62,6 +63,17 @@ class Manifest:
             f"{folder} has format {saved['format']}, and this fairseq-delib reads up to {FORMAT}: "
             "upgrade it"
         )
+
+
+def open_codec(folder: Path) -> Codec:
+    """How the folder's model reads and writes text. This needs neither torch nor the weights."""
+    manifest = Manifest.read(folder)
+    codes, checksum = read_codes(folder)
+    require(
+        checksum == manifest.codes_checksum,
+        f"{folder / CODES} is not the one that the model was trained with",
+    )
+    return Codec(codes, read_counts(folder / DICTIONARIES[0]), manifest.text)
 
 
 def read_codes(folder: Path) -> tuple[str, int]:

@@ -1,5 +1,6 @@
 """A model folder's way from a line of text to pieces, and back."""
 
+import random
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -53,6 +54,13 @@ class Codec:
         for slot, literal in source.hidden.items():
             text = text.replace(literal, slot, 1)
         return self.subwords.pieces(text)
+
+    def training_pair(
+        self, source: str, target: str, rng: random.Random, practise: bool = True
+    ) -> tuple[list[str], list[str]]:
+        """Both sides' pieces, uncut. Validation pairs go without `practise` at carrying slots."""
+        source, target = slots.hide_in_pair(as_source(source), target, rng, practise)
+        return self.subwords.pieces(source), self.subwords.pieces(target)
 
     def segments(self, line: str) -> list[Segment]:
         """None for a blank line, and one for most others."""
