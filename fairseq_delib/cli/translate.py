@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
@@ -16,7 +17,10 @@ from fairseq_delib.cli.output import add_output, writer
 from fairseq_delib.errors import require
 from fairseq_delib.text.files import STANDARD_INPUT, read_lines
 
-WINDOW_LINES = 2000
+if TYPE_CHECKING:
+    from fairseq_delib.results import Deliberation
+
+MOST_WAITING_LINES = 2000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,10 +31,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--beam", type=count, metavar="N", help="beam of the last pass")
     add("--draft-beam", type=count, metavar="N", help="beam of the pass before it")
     add("--format", choices=["text", "jsonl"], default="text", help="jsonl adds drafts and scores")
+    add("--nbest", type=count, default=0, metavar="N", help="jsonl: add the N best candidates")
     add_encoding(parser)
 
 
 def run(args: argparse.Namespace) -> None:
+    require(args.format == "jsonl" or not args.nbest, "--nbest needs --format jsonl")
     from_file = args.input != STANDARD_INPUT
     total = None
     if from_file:
@@ -40,20 +46,26 @@ def run(args: argparse.Namespace) -> None:
 
     with writer(args, [args.input]) as output:
         translator = fairseq_delib.load(*args.folders, device=args.device)
-        options = {"beam": args.beam, "draft_beam": args.draft_beam, "passes": args.passes}
+        options = {name: getattr(args, name) for name in ("beam", "draft_beam", "passes", "nbest")}
         translator.deliberate([], **options)  # Refuse wrong options before waiting for input.
         with tqdm(total=total, unit=" lines", disable=None if from_file else True) as progress:
             for lines in _as_they_arrive(read_lines(args.input, args.encoding)):
                 for result in translator.deliberate(lines, **options):
-                    row = json.dumps(asdict(result), ensure_ascii=False)
-                    print(row if args.format == "jsonl" else result.output, file=output)
+                    print(_row(result) if args.format == "jsonl" else result.output, file=output)
                 output.flush()
                 progress.update(len(lines))
 
 
+def _row(result: "Deliberation") -> str:
+    row = asdict(result)
+    if not result.nbest:
+        del row["nbest"]
+    return json.dumps(row, ensure_ascii=False)
+
+
 def _as_they_arrive(lines: Iterator[str]) -> Iterator[list[str]]:
     """Whatever lines are waiting, so that typing is answered at once and a file goes in batches."""
-    waiting: queue.Queue[str | BaseException] = queue.Queue(WINDOW_LINES)
+    waiting: queue.Queue[str | BaseException] = queue.Queue(MOST_WAITING_LINES)
 
     def read() -> None:
         try:

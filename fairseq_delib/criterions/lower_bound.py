@@ -13,7 +13,7 @@ from fairseq.tasks import FairseqTask
 from omegaconf import II
 from torch import Tensor
 
-from fairseq_delib.criterions.one_pass import Result, batch_counts
+from fairseq_delib.criterions.one_pass import Result, batch_counts, total
 from fairseq_delib.criterions.options import DraftSearch, option
 from fairseq_delib.criterions.policy_gradient import (
     draw_outputs,
@@ -141,16 +141,14 @@ class DeliberationLowerBound(FairseqCriterion):
 
     @staticmethod
     def reduce_metrics(logging_outputs: list[dict[str, Any]]) -> None:
-        def total(key: str) -> float:
-            return float(sum(log.get(key, 0) for log in logging_outputs))
-
-        size, tokens, sentences = total("sample_size"), total("ntokens"), total("nsentences")
-        metrics.log_scalar("loss", total("loss") / size / math.log(2), size, round=3)
+        summed = partial(total, logging_outputs)
+        size, tokens, sentences = summed("sample_size"), summed("ntokens"), summed("nsentences")
+        metrics.log_scalar("loss", summed("loss") / size / math.log(2), size, round=3)
         for key in ("nll_loss", "first_nll_loss"):
-            metrics.log_scalar(key, total(key) / tokens / math.log(2), tokens, round=3)
+            metrics.log_scalar(key, summed(key) / tokens / math.log(2), tokens, round=3)
         metrics.log_derived("ppl", lambda meters: utils.get_perplexity(meters["nll_loss"].avg))
-        metrics.log_scalar("draft_len", total("draft_tokens") / sentences, sentences, round=1)
-        variance = total("reward_squares") / sentences - (total("reward_sum") / sentences) ** 2
+        metrics.log_scalar("draft_len", summed("draft_tokens") / sentences, sentences, round=1)
+        variance = summed("reward_squares") / sentences - (summed("reward_sum") / sentences) ** 2
         metrics.log_scalar("reward_std", math.sqrt(max(variance, 0.0)), sentences, round=3)
 
     @staticmethod

@@ -20,6 +20,10 @@ def batch_counts(sample: dict[str, Any], sentence_avg: bool) -> dict[str, int]:
     return {"ntokens": tokens, "nsentences": sentences, "sample_size": size}
 
 
+def total(logs: list[dict[str, Any]], key: str) -> float:
+    return float(sum(log.get(key, 0) for log in logs))
+
+
 class _Blockwise:
     sentence_avg: bool
     eps = 0.0

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 from fairseq.data import Dictionary
 from fairseq.models import FairseqIncrementalDecoder
 from torch import Tensor, nn
@@ -11,6 +12,7 @@ from fairseq_delib.models.config import ModelConfig
 from fairseq_delib.models.decoding import Cache, Decoding
 from fairseq_delib.models.memory import Encoded
 from fairseq_delib.models.prediction import Prediction
+from fairseq_delib.models.watching import watching
 from fairseq_delib.ops.packing import Packing
 
 
@@ -69,6 +71,15 @@ class Decoder(FairseqIncrementalDecoder):
     def start(self, encoded: Encoded) -> Decoding:
         """Begin to decode a word at a time."""
         return Decoding(self.step, self.initial_cache(encoded))
+
+    def attention(self, target: Tensor, encoded: Encoded) -> list[Tensor]:
+        """Where the last layer looks in each memory while it writes `target`: (B, T, S) each."""
+        decoding, steps = self.start(encoded), []
+        for words in self.shift(target).split(1, dim=1):
+            with watching() as seen:
+                decoding.step(words)
+            steps.append(seen[len(seen) - len(encoded.memories) :])
+        return [torch.cat(weights, dim=1) for weights in zip(*steps, strict=True)]
 
     def shift(self, target: Tensor) -> Tensor:
         """The `previous` words under which the decoder predicts `target` (B, T)."""

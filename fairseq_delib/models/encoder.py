@@ -13,6 +13,7 @@ class Encoder(FairseqEncoder):
     """Turns a source into memories and, for a recurrent decoder, its initial state."""
 
     memory_dims: tuple[int, ...]
+    remembers_words = True  # whether its memory has a position for each word
 
     def __init__(
         self, config: ModelConfig, dictionary: Dictionary, embedding: nn.Embedding
@@ -26,12 +27,27 @@ class Encoder(FairseqEncoder):
         raise NotImplementedError
 
     def forward(self, src_tokens: Tensor, src_lengths: Tensor | None = None) -> Encoded:
-        pad = self.dictionary.pad()
-        tokens = src_tokens.gather(1, src_tokens.eq(pad).argsort(dim=1, stable=True))
-        padding = tokens.eq(pad)
+        tokens = pad_on_right(src_tokens, self.dictionary.pad())
         if self.config.source_order == "reversed":
-            tokens = reverse_words(tokens, padding | tokens.eq(self.dictionary.eos()))
-        return self.encode(tokens, padding)
+            tokens = tokens.gather(1, self.reading_order(tokens))
+        return self.encode(tokens, tokens.eq(self.dictionary.pad()))
+
+    def reading_order(self, tokens: Tensor) -> Tensor:
+        """Where each of `tokens` (B, S), padded on the right, lies in the memory, and back."""
+        positions = torch.arange(tokens.size(1), device=tokens.device).expand_as(tokens)
+        if self.config.source_order == "forward":
+            return positions
+        words = tokens.ne(self.dictionary.pad()) & tokens.ne(self.dictionary.eos())
+        count = words.sum(dim=1, keepdim=True)  # EOS stays last.
+        return torch.where(positions < count, count - 1 - positions, positions)
+
+    def sentence_vectors(self, src_tokens: Tensor) -> Tensor:
+        """(B, D): the mean of the memory, or without one the top layer's last state."""
+        encoded = self(src_tokens)
+        if not encoded.memories:
+            return encoded.initial[:, -1, 0]
+        present = ~encoded.memories[0].padding[:, :, None]
+        return (encoded.memories[0].values * present).sum(dim=1) / present.sum(dim=1)
 
     def reorder_encoder_out(self, encoder_out: Encoded, new_order: Tensor) -> Encoded:
         return encoder_out.select(new_order)
@@ -40,8 +56,6 @@ class Encoder(FairseqEncoder):
         return self.config.max_source_positions
 
 
-def reverse_words(tokens: Tensor, ending: Tensor) -> Tensor:
-    """Reverse each row of (B, T) up to its `ending` (EOS and padding), which stays last."""
-    positions = torch.arange(tokens.size(1), device=tokens.device)
-    words = (~ending).sum(dim=1, keepdim=True)
-    return tokens.gather(1, torch.where(positions < words, words - 1 - positions, positions))
+def pad_on_right(tokens: Tensor, pad: int) -> Tensor:
+    """fairseq pads sources (B, S) on the left."""
+    return tokens.gather(1, tokens.eq(pad).argsort(dim=1, stable=True))

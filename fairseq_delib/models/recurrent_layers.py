@@ -8,7 +8,8 @@ from torch.nn.utils.rnn import PackedSequence
 
 from fairseq_delib.models.memory import Memory
 from fairseq_delib.models.module_list import module_list
-from fairseq_delib.ops.attention import Keys, additive_attention, additive_mask
+from fairseq_delib.models.watching import show
+from fairseq_delib.ops.attention import Keys, additive_mask, additive_weights
 
 # One layer's state: (h,) for a GRU and (h, c) for an LSTM, each (rows, H).
 State = tuple[Tensor, ...]
@@ -37,7 +38,9 @@ class AdditiveAttention(nn.Module):
     def forward(self, states: Tensor, keys: Keys) -> Tensor:
         """(B * W, H) -> (B * W, D)"""
         queries = self.query(states).view(keys.keys.size(0), -1, states.size(1))
-        return additive_attention(queries, keys, self.energy).flatten(0, 1)
+        weights = additive_weights(queries, keys, self.energy)
+        show(lambda: weights)
+        return (weights @ keys.values).flatten(0, 1)
 
 
 class AttentiveCell(nn.Module):

@@ -28,6 +28,8 @@ class ReviewEncoder(RecurrentEncoder):
     The decoder attends to the thought vectors f_t in place of the source, and starts from the last.
     """
 
+    remembers_words = False
+
     def __init__(
         self, config: ReviewConfig, dictionary: Dictionary, embedding: nn.Embedding
     ) -> None:

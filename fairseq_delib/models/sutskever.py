@@ -77,6 +77,7 @@ class DeepLSTM(nn.Module):
 
 class SutskeverEncoder(Encoder):
     memory_dims = ()
+    remembers_words = False
 
     def __init__(
         self, config: SutskeverConfig, dictionary: Dictionary, embedding: nn.Embedding

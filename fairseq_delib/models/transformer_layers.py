@@ -10,7 +10,13 @@ from torch import Tensor, nn
 
 from fairseq_delib.models.memory import Memory
 from fairseq_delib.models.module_list import module_list
-from fairseq_delib.ops.attention import Keys, additive_mask, dot_product_attention
+from fairseq_delib.models.watching import show
+from fairseq_delib.ops.attention import (
+    Keys,
+    additive_mask,
+    dot_product_attention,
+    dot_product_weights,
+)
 from fairseq_delib.ops.dropout import Dropout
 from fairseq_delib.ops.packing import Packing
 
@@ -83,6 +89,7 @@ class MemoryAttention(Attention):
 
     def forward(self, x: Tensor, packing: Packing, keys: Keys) -> Tensor:
         (queries,) = self.split_heads(self.query(x), packing, 1)
+        show(lambda: dot_product_weights(queries, keys).mean(dim=1))
         return self.attend(queries, keys, packing)
 
 

@@ -32,11 +32,16 @@ def additive_mask(hidden: Tensor, dtype: torch.dtype) -> Tensor:
     return torch.zeros_like(hidden, dtype=dtype).masked_fill_(hidden, -math.inf)
 
 
+def dot_product_weights(queries: Tensor, keys: Keys) -> Tensor:
+    """softmax(QK'/sqrt(d) + mask), with queries (B, heads, T, d) and keys (B, heads, S, d)."""
+    scores = queries @ keys.keys.transpose(2, 3) * int(queries.size(3)) ** -0.5
+    return (scores + keys.mask).softmax(dim=3)
+
+
 def dot_product_attention(queries: Tensor, keys: Keys, dropout: float = 0.0) -> Tensor:
-    """softmax(QK'/sqrt(d) + mask) V, with queries (B, heads, T, d) and keys (B, heads, S, d)."""
+    """`dot_product_weights(queries, keys) @ keys.values`"""
     if torch.jit.is_tracing():  # In this form, ONNX Runtime fuses the scale and the transpose.
-        scores = queries @ keys.keys.transpose(2, 3) * int(queries.size(3)) ** -0.5
-        return (scores + keys.mask).softmax(dim=3) @ keys.values
+        return dot_product_weights(queries, keys) @ keys.values
     if queries.is_cpu and queries.dtype == torch.bfloat16:
         # These products are too small, and their shapes too many, to gain from bf16.
         with torch.autocast("cpu", enabled=False):
@@ -45,9 +50,9 @@ def dot_product_attention(queries: Tensor, keys: Keys, dropout: float = 0.0) -> 
     return scaled_dot_product_attention(queries, *keys, dropout)
 
 
-def additive_attention(queries: Tensor, keys: Keys, energy: Tensor) -> Tensor:
-    """softmax(energy · tanh(query + key) + mask) V, with queries (B, W, A) and keys (B, S, A)."""
+def additive_weights(queries: Tensor, keys: Keys, energy: Tensor) -> Tensor:
+    """softmax(energy · tanh(query + key) + mask), with queries (B, W, A) and keys (B, S, A)."""
     # tanh(x) = 2 sigmoid(2x) - 1, the softmax ignores the -1, and sigmoid is thrice as fast.
     gates = (queries[:, :, None] + keys.keys[:, None]).mul_(2).sigmoid_()
     scores = torch.add(keys.mask, gates @ energy.to(gates.dtype), alpha=2)
-    return scores.softmax(dim=-1) @ keys.values
+    return scores.softmax(dim=-1)

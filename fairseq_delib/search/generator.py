@@ -6,10 +6,12 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
-from fairseq_delib.errors import require
+from fairseq_delib.errors import InputError, require
 from fairseq_delib.models.model import Model
 from fairseq_delib.ops.cores import Item, Result, one_a_core
+from fairseq_delib.search.alignment import attention, printed
 from fairseq_delib.search.beam import Hypotheses, beam_search
 from fairseq_delib.search.compiled import compile_steps, compiled_step
 from fairseq_delib.search.ensemble import Reader, mean_probability
@@ -44,6 +46,8 @@ class Generator:
 
     It keeps no state between calls, so threads may share it.
     """
+
+    alignment: str | None = None  # "hard" or "soft", for fairseq's commands
 
     def __init__(
         self,
@@ -133,7 +137,24 @@ class Generator:
             for hypothesis in hypotheses:
                 hypothesis["history"] = [*draft, {"tokens": hypothesis["tokens"]}]
                 hypothesis["steps"] = self.passes
+        if self.alignment:
+            self._align(self.alignment, batch["source"], last, results)
         return results
+
+    def _align(self, kind: str, source: Tensor, last: LastPass, results: Results) -> None:
+        hypotheses = [hypothesis for found in results for hypothesis in found]
+        owners = torch.tensor([row for row, found in enumerate(results) for _ in found])
+        readers = [
+            Reader(x.decoder, x.encoded.select(owners.to(source.device))) for x in last.readers
+        ]
+        source, pad = source[owners], self.symbols.pad
+        output = pad_sequence([x["tokens"] for x in hypotheses], True, pad).to(source.device)
+        weights = attention(self.models, readers, source, output).over_source
+        if weights is None:
+            raise InputError("this architecture has no attention over words, so it cannot align")
+        lengths = source.ne(pad).sum(dim=1).tolist()
+        for hypothesis, rows, length in zip(hypotheses, weights, lengths, strict=True):
+            hypothesis["alignment"] = printed(rows[: len(hypothesis["tokens"]), :length], kind)
 
 
 class ReferenceScorer(Generator):
