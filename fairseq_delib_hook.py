@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from types import CodeType, ModuleType
     from typing import Any
 
-_COMMANDS = ("fairseq_cli.interactive", "fairseq_cli.preprocess", "fairseq_cli.score")
+_COMMANDS = [f"fairseq_cli.{name}" for name in ("interactive", "preprocess", "score", "train")]
 _REPAIRED = ("fairseq", "hydra.conf", "hydra.core.plugins", *_COMMANDS)
 # Under its real name, compat would import the whole package into every fairseq program.
 _COMPAT_NAME = "_fairseq_delib_compat"

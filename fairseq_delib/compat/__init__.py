@@ -30,6 +30,7 @@ TOPICS = {
         "notices",
         "plateau_resume",
         "restore_file",
+        "timed_saves_flag",
         "token_blocks",
         "transformer_fast_path",
         "user_dir",
@@ -38,6 +39,7 @@ TOPICS = {
     "fairseq_cli.interactive": ["interactive_history", "interactive_input"],
     "fairseq_cli.preprocess": ["preprocess_inputs"],
     "fairseq_cli.score": ["score"],
+    "fairseq_cli.train": ["timed_saves"],
 }
 # Other releases have other faults, and must keep working if someone installs one over ours.
 RELEASES = {"hydra": "1.0.", "fairseq": "0.12.2"}

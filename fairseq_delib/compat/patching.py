@@ -1,4 +1,4 @@
-"""The one way in which a repair wraps a fairseq function."""
+"""How a repair wraps a fairseq function, and how it tells our runs from others."""
 
 import functools
 from collections.abc import Callable
@@ -17,3 +17,8 @@ def wrap(owner: object, name: str, wrapper: Callable[..., Any]) -> None:
         return wrapper(stock, *args, **kwargs)
 
     setattr(owner, name, repaired)
+
+
+def is_ours(task: object) -> bool:
+    """Whether this is one of fairseq-delib's tasks, which this folder cannot import."""
+    return any(kind.__module__.startswith("fairseq_delib.") for kind in type(task).__mro__)
