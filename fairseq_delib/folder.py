@@ -2,13 +2,17 @@
 
 import json
 import zlib
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
+from typing import TypeVar, get_args
 
 from fairseq_delib.errors import InputError, require
 from fairseq_delib.text.codec import Codec, TextSettings
 from fairseq_delib.text.dictionary import read_counts
-from fairseq_delib.text.files import write_text
+from fairseq_delib.text.files import about, write_text
+from fairseq_delib.text.pipeline import Pipeline, Side
+from fairseq_delib.text.stock_codec import StockCodec
 
 FORMAT = 1
 
@@ -18,6 +22,9 @@ CODES = "bpe.codes"
 SOURCE, TARGET = "src", "tgt"  # the language names that fairseq sees
 DICTIONARIES = (f"dict.{SOURCE}.txt", f"dict.{TARGET}.txt")
 FILES = (MANIFEST, WEIGHTS, CODES, *DICTIONARIES)
+# A packed model has these in place of CODES: each side's BPE codes or SentencePiece model.
+PACKED_CODES = (f"subwords.{SOURCE}", f"subwords.{TARGET}")
+SIDES = ("source", "target")
 
 
 @dataclass(frozen=True)
@@ -29,6 +36,9 @@ class Decoding:
     lenpen: float = 1.0
     max_len_a: float = 2.0
     max_len_b: int = 10
+
+
+Settings = TypeVar("Settings", TextSettings, Pipeline, Decoding)
 
 
 @dataclass(frozen=True)
@@ -53,11 +63,12 @@ class Manifest:
         try:
             saved = json.loads(path.read_text(encoding="utf-8-sig"))
             if saved["format"] <= FORMAT:
-                text, decoding = TextSettings(**saved["text"]), Decoding(**saved["decoding"])
-                _check_types(text)
-                _check_types(decoding)
-                return Manifest(text, decoding, saved["codes_checksum"])
-        except (ValueError, KeyError, TypeError) as error:
+                text = {**saved["text"]}
+                if text.get("pipeline") is not None:
+                    text["pipeline"] = _checked(Pipeline(**text["pipeline"]))
+                decoding = _checked(Decoding(**saved["decoding"]))
+                return Manifest(_checked(TextSettings(**text)), decoding, saved["codes_checksum"])
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
             raise InputError(f"{path} is damaged: {type(error).__name__}, {error}") from None
         raise InputError(
             f"{folder} has format {saved['format']}, and this fairseq-delib reads up to {FORMAT}: "
@@ -65,25 +76,64 @@ class Manifest:
         )
 
 
+def text_files(settings: TextSettings) -> tuple[str, ...]:
+    """The files that say, with `settings`, how a model spells text."""
+    if settings.pipeline is None:
+        return CODES, *DICTIONARIES
+    return DICTIONARIES if settings.pipeline.bpe == "none" else (*PACKED_CODES, *DICTIONARIES)
+
+
 def open_codec(folder: Path) -> Codec:
     """How the folder's model reads and writes text. This needs neither torch nor the weights."""
     manifest = Manifest.read(folder)
-    codes, checksum = read_codes(folder)
+    settings = manifest.text
+    for name in text_files(settings):
+        require((folder / name).is_file(), f"the model folder {folder} has no {name}")
+    paths = [folder / name for name in text_files(settings) if name not in DICTIONARIES]
     require(
-        checksum == manifest.codes_checksum,
-        f"{folder / CODES} is not the one that the model was trained with",
+        codes_checksum(folder, settings) == manifest.codes_checksum,
+        f"{' or '.join(map(str, paths))} is not the one that the model was trained with",
     )
-    return Codec(codes, read_counts(folder / DICTIONARIES[0]), manifest.text)
+    vocabularies = [read_counts(folder / name) for name in DICTIONARIES]
+    if settings.pipeline is None:
+        with about(folder / CODES):
+            return Codec(read_codes(folder)[0], vocabularies[0], settings)
+    return StockCodec(*open_sides(settings.pipeline, paths, vocabularies), settings)
+
+
+def open_sides(
+    pipeline: Pipeline, codes: Sequence[Path], vocabularies: Sequence[dict[str, int]]
+) -> tuple[Side, Side]:
+    """`codes` has a file for each side, or none for a model of whole words."""
+
+    def side(index: int) -> Side:
+        if not codes:
+            return Side(pipeline, SIDES[index], b"", vocabularies[index])
+        with about(codes[index]):
+            return Side(pipeline, SIDES[index], codes[index].read_bytes(), vocabularies[index])
+
+    return side(0), side(1)
 
 
 def read_codes(folder: Path) -> tuple[str, int]:
-    """The BPE codes, and their checksum."""
+    """Our own BPE codes, and their checksum."""
     codes = (folder / CODES).read_text(encoding="utf-8", errors="replace")
     return codes, zlib.crc32(codes.encode())
 
 
-def _check_types(settings: TextSettings | Decoding) -> None:
+def codes_checksum(folder: Path, settings: TextSettings) -> int:
+    """Of whichever files hold the subwords. The weights have the dictionaries' checksums."""
+    if settings.pipeline is None:
+        return read_codes(folder)[1]
+    names = [name for name in text_files(settings) if name in PACKED_CODES]
+    codes = b"".join((folder / name).read_bytes() for name in names)
+    return zlib.crc32(codes.replace(b"\r\n", b"\n"))  # git may change a text file's line ends.
+
+
+def _checked(settings: Settings) -> Settings:
     for item in fields(settings):
         value = getattr(settings, item.name)
-        if type(value) is not item.type and (type(value), item.type) != (int, float):
+        allowed = get_args(item.type) or ((int, float) if item.type is float else (item.type,))
+        if type(value) not in allowed:
             raise TypeError(f"{item.name} cannot be {value!r}")
+    return settings

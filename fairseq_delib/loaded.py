@@ -11,12 +11,13 @@ from torch import Tensor
 from fairseq_delib import folder as layout
 from fairseq_delib.checkpoints import Checkpoint
 from fairseq_delib.errors import InputError, require
+from fairseq_delib.models.model import Model
 from fairseq_delib.ops.cores import Result
 from fairseq_delib.search.generator import Generator
 from fairseq_delib.search.settings import SearchSettings
 from fairseq_delib.tasks.deliberation import DeliberationConfig, DeliberationTask
-from fairseq_delib.text.codec import Codec, Segment
-from fairseq_delib.text.tokeniser import detokenise
+from fairseq_delib.text.codec import Segment, TextSettings
+from fairseq_delib.text.files import about
 
 CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 600, 12_000
 
@@ -25,21 +26,14 @@ class Loaded:
     """One model or an ensemble. The first folder gives the text settings and decoding defaults."""
 
     def __init__(self, folders: Sequence[Path], device: str | None) -> None:
-        manifest, *_ = [layout.Manifest.read(folder) for folder in folders]
-        _require_matching_files(folders)
-        self.defaults, self.device = manifest.decoding, _device(device)
+        self.codec = layout.open_codec(folders[0])
+        _require_matching_files(folders, self.codec.settings)
+        self.defaults, self.device = layout.Manifest.read(folders[0]).decoding, _device(device)
         self.source, self.target = (
             Dictionary.load(str(folders[0] / x)) for x in layout.DICTIONARIES
         )
-        codes, checksum = layout.read_codes(folders[0])
-        require(
-            checksum == manifest.codes_checksum,
-            f"{folders[0] / layout.CODES} is not the one that the model was trained with",
-        )
-        self.codec = Codec(codes, self.source.symbols, manifest.text)
         task = DeliberationTask(DeliberationConfig(), self.source, self.target)
-        checkpoints = (Checkpoint.read(folder / layout.WEIGHTS) for folder in folders)
-        self.models = [checkpoint.build(task).to(self.device) for checkpoint in checkpoints]
+        self.models = [_model(folder / layout.WEIGHTS, task).to(self.device) for folder in folders]
         self.most_pieces = min(min(model.max_positions()) for model in self.models) - 1
 
     def generator(
@@ -47,7 +41,9 @@ class Loaded:
     ) -> Generator:
         options = asdict(self.defaults)
         del options["draft_beam"]
-        settings = SearchSettings(**options, unkpen=float("inf"))
+        # Our own subwords spell anything. A packed model's `<unk>` marks where to copy a word.
+        unkpen = 0.0 if self.codec.settings.pipeline else float("inf")
+        settings = SearchSettings(**options, unkpen=unkpen)
         generator = Generator(
             self.models,
             settings if beam is None else replace(settings, beam=beam),
@@ -60,8 +56,8 @@ class Loaded:
     def numbered(self, pieces: list[str], dictionary: Dictionary) -> tuple[int, ...]:
         if len(pieces) > self.most_pieces:
             raise InputError(
-                f"the text that begins {detokenise(pieces[:10])!r} has {len(pieces):,} subwords, "
-                f"and the limit is {self.most_pieces:,}"
+                f"the text that begins {self.codec.spelled(pieces[:10])!r} has "
+                f"{len(pieces):,} subwords, and the limit is {self.most_pieces:,}"
             )
         return *map(dictionary.index, pieces), dictionary.eos()
 
@@ -92,11 +88,21 @@ class Loaded:
         return [results[index] for index in range(len(segments))]
 
 
-def _require_matching_files(folders: Sequence[Path]) -> None:
+def _model(path: Path, task: DeliberationTask) -> Model:
+    checkpoint = Checkpoint.read(path)
+    with about(path):
+        return checkpoint.build(task)
+
+
+def _require_matching_files(folders: Sequence[Path], settings: TextSettings) -> None:
     for folder in folders:
-        for name in layout.FILES:
+        require(
+            layout.Manifest.read(folder).text.pipeline == settings.pipeline,
+            f"{folders[0]} and {folder} cannot be an ensemble: their text settings differ",
+        )
+        for name in (layout.WEIGHTS, *layout.text_files(settings)):
             require((folder / name).is_file(), f"the model folder {folder} has no {name}")
-        for name in (layout.CODES, *layout.DICTIONARIES):
+        for name in layout.text_files(settings):
             require(
                 (folder / name).read_bytes() == (folders[0] / name).read_bytes(),
                 f"{folders[0]} and {folder} cannot be an ensemble: their {name} differ",

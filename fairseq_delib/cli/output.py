@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from fairseq_delib.errors import require
-from fairseq_delib.folder import FILES
+from fairseq_delib.folder import FILES, PACKED_CODES
 from fairseq_delib.text.files import STANDARD_INPUT, replacing
 
 
@@ -34,7 +34,8 @@ def writer(args: argparse.Namespace, inputs: Iterable[str | None]) -> Iterator[I
         sys.stdout.reconfigure(encoding="utf-8", newline="\n")  # type: ignore[union-attr]
         yield sys.stdout
         return
-    protect_inputs(output, [*inputs, *(folder / name for folder in args.folders for name in FILES)])
+    models = [folder / name for folder in args.folders for name in (*FILES, *PACKED_CODES)]
+    protect_inputs(output, [*inputs, *models])
     opener: Any = gzip.open if output.suffix == ".gz" else open
     with (
         replacing(output) as partial,

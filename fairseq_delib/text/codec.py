@@ -4,9 +4,9 @@ import random
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 from fairseq_delib.text import paragraphs, slots
+from fairseq_delib.text.pipeline import Pipeline
 from fairseq_delib.text.subwords import Subwords
 from fairseq_delib.text.tokeniser import as_source, detokenise, tokenise
 
@@ -16,9 +16,11 @@ class TextSettings:
     usual_source: int  # pieces; a longer line is translated a sentence at a time
     longest_source: int  # pieces; a longer sentence is cut
     summarizes: bool = False  # reads only the start of a long line, and need not keep literals
+    pipeline: Pipeline | None = None  # of a packed model, in place of our tokeniser and slots
 
 
-class Segment(NamedTuple):
+@dataclass(frozen=True)
+class Segment:
     """A line, or a part of one, that the model reads in one go."""
 
     pieces: list[str]
@@ -43,11 +45,17 @@ class Codec:
 
     def _segment(self, masked: str, literals: Iterator[str]) -> Segment:
         with_slots, hidden = slots.assign(masked, literals)
-        pieces = self.subwords.pieces(with_slots)
-        if not self.settings.summarizes:
-            return Segment(pieces, hidden)
-        start = pieces[: self.settings.longest_source]
-        return Segment(start, hidden, keeps_literals=False, unread=len(pieces) - len(start))
+        start, unread = self._start_of(self.subwords.pieces(with_slots))
+        return Segment(start, hidden, not self.settings.summarizes, unread)
+
+    def _start_of(self, pieces: list[str]) -> tuple[list[str], int]:
+        """The pieces that the model reads, and how many it does not."""
+        start = pieces[: self.settings.longest_source] if self.settings.summarizes else pieces
+        return start, len(pieces) - len(start)
+
+    def spelled(self, pieces: list[str]) -> str:
+        """Roughly the text of some pieces, for a message."""
+        return detokenise(pieces)
 
     def target_pieces(self, text: str, source: Segment) -> list[str]:
         """What the model would have to write for `source` to give `text`."""

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from fairseq_delib.errors import InputError
 
-SPECIAL_SYMBOLS = ("<s>", "<pad>", "</s>", "<unk>")
+UNKNOWN = "<unk>"
+SPECIAL_SYMBOLS = ("<s>", "<pad>", "</s>", UNKNOWN)
 _OVERWRITE = " #fairseq:overwrite"
 
 

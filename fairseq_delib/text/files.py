@@ -3,6 +3,7 @@
 import gzip
 import os
 import re
+import shutil
 import sys
 import unicodedata
 import zlib
@@ -84,6 +85,34 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """A temporary folder that becomes `path`, which must be new or empty, if all goes well."""
+    require_unused(path)
+    path = path.resolve()
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    partial.mkdir(parents=True)
+    try:
+        yield partial
+        partial.rename(path)  # This fails if something has been put there meanwhile.
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+def require_unused(folder: Path) -> None:
+    unused = not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
+    require(unused, f"{folder} exists already: name a new or empty folder")
+
+
+@contextmanager
+def about(path: str | Path) -> Iterator[None]:
+    """Put a file's name before the refusals of code that sees only its content."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
 
 
 def write_text(path: Path, text: str) -> None:
