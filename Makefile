@@ -8,13 +8,20 @@ IN_VENV := PATH="$(CURDIR)/$(BIN):$$PATH"
 ONE_THREAD := OMP_NUM_THREADS=1 MKL_NUM_THREADS=1
 TYPED := fairseq_delib fairseq_delib_hook.py $(wildcard examples benchmarks)
 
-.PHONY: test quickstart benchmark test-install
+.PHONY: test chromium quickstart benchmark test-install
 
-test: .venv/.installed
+test: .venv/.installed chromium
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy $(TYPED)
-	$(IN_VENV) $(ONE_THREAD) python -m pytest --numprocesses 2 --dist loadscope $(ARGS)
+	$(IN_VENV) $(ONE_THREAD) python -m pytest -rfEs --numprocesses 2 --dist loadscope $(ARGS)
+
+# The report's tests drive a browser. Only root can install one; without it, they are skipped.
+chromium:
+	@command -v chromium || command -v google-chrome \
+	|| { [ "$$(id -u)" = 0 ] && command -v apt-get && echo "Installing Debian's chromium." \
+		&& apt-get -qq update && apt-get -qq install --no-install-recommends chromium; } \
+	|| echo "There is no chromium on PATH, so the report's browser tests will be skipped."
 
 quickstart: .venv/.installed
 	$(IN_VENV) python examples/quickstart/run.py $(ARGS)

@@ -1,4 +1,4 @@
-"""Fetch real text, train a two-pass English-French model on it, and show what each pass writes."""
+"""Fetch real text, train a two-pass English-French model on it, and report on each pass."""
 
 import argparse
 import json
@@ -33,6 +33,8 @@ def main() -> None:
     output = args.out / "test.jsonl"
     call("translate", args.out, "-i", data / "test.en", "--format", "jsonl", "-o", output)
     show([json.loads(row) for row in read_lines(output)], list(read_lines(data / "test.fr")))
+    test = ["--source", data / "test.en", "--ref", data / "test.fr"]
+    call("report", args.out, *test, "-o", args.out / "report.html")
 
 
 def fetch() -> list[Pair]:

@@ -25,7 +25,7 @@ def test_help_pages_pair_up_by_id(tmp_path):
     ]
 
 
-def test_without_apt_it_trains_on_multi30k_and_scores_each_pass(tmp_path, monkeypatch, capfd):
+def test_without_apt_it_trains_on_multi30k_and_reports_on_each_pass(tmp_path, monkeypatch, capfd):
     pairs = toy_text.pairs(300)
     for language, lines in zip(("en", "fr"), zip(*pairs, strict=True), strict=True):
         text = "\n".join(lines) + "\n"
@@ -40,3 +40,4 @@ def test_without_apt_it_trains_on_multi30k_and_scores_each_pass(tmp_path, monkey
     printed = capfd.readouterr().out
     assert all(word in printed for word in ("source ", "draft ", "final ", "second pass"))
     assert len((tmp_path / "run/data/test.fr").read_text().splitlines()) == 20
+    assert "run on test.en" in (tmp_path / "run/report.html").read_text(encoding="utf-8")

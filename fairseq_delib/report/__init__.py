@@ -1,0 +1,1 @@
+"""One HTML page on a model and a test set. `page.py` puts the parts together."""
