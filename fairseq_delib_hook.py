@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from types import CodeType, ModuleType
     from typing import Any
 
-_COMMANDS = [f"fairseq_cli.{name}" for name in ("interactive", "preprocess", "score", "train")]
+_COMMANDS = [
+    f"fairseq_cli.{name}" for name in ("generate", "interactive", "preprocess", "score", "train")
+]
 _REPAIRED = ("fairseq", "hydra.conf", "hydra.core.plugins", *_COMMANDS)
 # Under its real name, compat would import the whole package into every fairseq program.
 _COMPAT_NAME = "_fairseq_delib_compat"

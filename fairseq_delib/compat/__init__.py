@@ -13,14 +13,15 @@ from types import ModuleType
 from .new_python import tolerating_old_code
 from .notices import hiding_import_notices
 
-# A module, and the topics to apply once it has been imported.
+# A module, and the topics to apply once it has been imported. A later wrapper runs first.
 TOPICS = {
     "hydra.conf": [],
     "hydra.core.plugins": ["hydra_plugins"],
     "fairseq": [
-        "checkpoint_copying",
+        "alignments",
         "checkpoint_loading",
         "checkpoint_settings",
+        "checkpoint_writing",
         "cpu_workers",
         "distributed",
         "errors",
@@ -28,18 +29,31 @@ TOPICS = {
         "missing_plugin",
         "ngram_blocking",
         "notices",
+        "odd_lines",
+        "orphans",
         "plateau_resume",
+        "precision_flags",
         "restore_file",
+        "resume_position",
         "timed_saves_flag",
         "token_blocks",
         "transformer_fast_path",
+        "unicode_forms",
         "user_dir",
         "validate_task",
     ],
+    "fairseq_cli.generate": ["generate_shards"],
     "fairseq_cli.interactive": ["interactive_history", "interactive_input"],
-    "fairseq_cli.preprocess": ["preprocess_inputs"],
+    "fairseq_cli.preprocess": ["preprocess_outputs", "preprocess_inputs"],
     "fairseq_cli.score": ["score"],
-    "fairseq_cli.train": ["timed_saves"],
+    "fairseq_cli.train": [
+        "divergence",
+        "last_update",
+        "resume_changes",
+        "resume_progress",
+        "save_dir_lock",
+        "timed_saves",
+    ],
 }
 # Other releases have other faults, and must keep working if someone installs one over ours.
 RELEASES = {"hydra": "1.0.", "fairseq": "0.12.2"}

@@ -15,7 +15,7 @@ from .errors import RefusalError
 from .patching import wrap
 
 # All workers meet the same bad input. The first to report it ends the rest, so they wait for it.
-SECONDS_BEFORE_OTHERS_REPORT = 2
+SECONDS_BEFORE_OTHERS_REPORT = 1
 
 
 def call_main(
@@ -37,15 +37,31 @@ def call_main(
     with tempfile.TemporaryDirectory() as folder:
         workers.distributed_init_method = Path(folder, "rendezvous").as_uri()
         workers.distributed_rank = None
-        try:
-            # Forked workers share the imports, which are most of the start-up time and memory.
-            torch.multiprocessing.start_processes(
-                _work, (cfg, main, kwargs), workers.distributed_world_size, start_method="fork"
-            )
-        except torch.multiprocessing.ProcessExitedException as ended:
-            if ended.signal_name:
-                raise RefusalError(f"a worker was killed by {ended.signal_name}") from None
-            sys.exit(ended.exit_code)
+        # Forked workers share the imports, which are most of the start-up time and memory.
+        job = torch.multiprocessing.start_processes(
+            _work,
+            (cfg, main, kwargs),
+            workers.distributed_world_size,
+            join=False,
+            start_method="fork",
+        )
+        _wait_for(job)
+
+
+def _wait_for(job: Any) -> None:
+    try:
+        while not job.join():
+            pass
+    except torch.multiprocessing.ProcessExitedException as ended:
+        if ended.signal_name:
+            raise RefusalError(
+                f"a worker was killed by {ended.signal_name}: run the command again to resume"
+            ) from None
+        sys.exit(ended.exit_code)
+    except KeyboardInterrupt:  # It may have been sent to this process alone.
+        for worker in job.processes:
+            worker.terminate()
+        raise
 
 
 def _work(rank: int, cfg: Any, main: Callable[..., None], kwargs: dict[str, Any]) -> None:
@@ -54,7 +70,9 @@ def _work(rank: int, cfg: Any, main: Callable[..., None], kwargs: dict[str, Any]
     try:
         utils.distributed_main(rank, main, cfg, kwargs)
     except Exception as error:
-        time.sleep(SECONDS_BEFORE_OTHERS_REPORT if rank else 0)
+        # gloo raises a RuntimeError when another worker has died, which the parent will report.
+        if rank or isinstance(error, RuntimeError):
+            time.sleep(SECONDS_BEFORE_OTHERS_REPORT * (2 if rank else 1))
         sys.excepthook(type(error), error, error.__traceback__)
         sys.exit(1)
 

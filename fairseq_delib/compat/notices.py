@@ -22,3 +22,4 @@ def hiding_import_notices() -> Iterator[None]:
 def apply() -> None:
     warnings.filterwarnings("ignore", "'pin_memory' argument is set as true but no accelerator")
     warnings.filterwarnings("ignore", r"`torch\.cuda\.amp\.autocast", module=r"fairseq\.")
+    warnings.filterwarnings("ignore", "`broadcast_buffers` is deprecated", FutureWarning)

@@ -19,6 +19,7 @@ def wrap(owner: object, name: str, wrapper: Callable[..., Any]) -> None:
     setattr(owner, name, repaired)
 
 
-def is_ours(task: object) -> bool:
-    """Whether this is one of fairseq-delib's tasks, which this folder cannot import."""
-    return any(kind.__module__.startswith("fairseq_delib.") for kind in type(task).__mro__)
+def is_ours(thing: object) -> bool:
+    """Whether a task or model, or its class, is fairseq-delib's, which this folder can't import."""
+    kind = thing if isinstance(thing, type) else type(thing)
+    return any(base.__module__.startswith("fairseq_delib.") for base in kind.__mro__)

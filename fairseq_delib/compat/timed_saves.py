@@ -33,7 +33,7 @@ def _interval(saving: Any, task: Any) -> float:
     """In seconds, or 0 for never."""
     if saving.no_save or saving.no_last_checkpoints:
         return 0
-    return 60 * getattr(saving, "save_interval_minutes", DEFAULT_MINUTES if is_ours(task) else 0)
+    return 60 * saving.get("save_interval_minutes", DEFAULT_MINUTES if is_ours(task) else 0)
 
 
 def _save_last(trainer: Any, epochs: Any, loss: float | None) -> None:

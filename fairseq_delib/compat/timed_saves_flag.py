@@ -1,4 +1,4 @@
-"""The flag of `timed_saves.py`. It is known to the parser even where the command is not imported."""
+"""The flag of `timed_saves.py`, for programs that parse flags without importing the command."""
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable

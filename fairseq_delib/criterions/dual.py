@@ -12,9 +12,11 @@ from fairseq.tasks import FairseqTask
 from omegaconf import II
 from torch import Tensor
 
+from fairseq_delib.criterions.one_pass import total
 from fairseq_delib.criterions.options import option
 from fairseq_delib.errors import require
 from fairseq_delib.models.dual import DualModel, DualPrediction, Monolingual
+from fairseq_delib.models.encoder import pad_on_right
 from fairseq_delib.models.prediction import Likelihood
 
 
@@ -51,7 +53,7 @@ class DualCriterion(FairseqCriterion):
     ) -> tuple[DualPrediction, Bilingual]:
         source, target = sample["net_input"]["src_tokens"], sample["target"]
         # fairseq pads sources on the left, but here a decoder also writes them.
-        source = source.gather(1, source.eq(self.padding_idx).argsort(dim=1, stable=True))
+        source = pad_on_right(source, self.padding_idx)
         predicted: DualPrediction = model(source, target, monolingual)
         forward = predicted.forward.likelihood(target, self.cfg.label_smoothing)
         backward = predicted.backward.likelihood(source, self.cfg.label_smoothing)
@@ -88,7 +90,3 @@ class DualCriterion(FairseqCriterion):
     @staticmethod
     def logging_outputs_can_be_summed() -> bool:
         return True
-
-
-def total(logs: list[dict[str, Any]], key: str) -> float:
-    return float(sum(log.get(key, 0) for log in logs))

@@ -11,8 +11,8 @@ from fairseq.criterions import register_criterion
 from fairseq.tasks import FairseqTask
 from torch import Tensor
 
-from fairseq_delib.criterions.dual import DualConfig, DualCriterion, total
-from fairseq_delib.criterions.one_pass import Result
+from fairseq_delib.criterions.dual import DualConfig, DualCriterion
+from fairseq_delib.criterions.one_pass import Result, total
 from fairseq_delib.criterions.options import DraftSearch, option
 from fairseq_delib.criterions.policy_gradient import (
     draw_outputs,

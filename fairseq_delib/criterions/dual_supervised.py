@@ -10,8 +10,8 @@ from fairseq.criterions import register_criterion
 from fairseq.tasks import FairseqTask
 from torch import Tensor
 
-from fairseq_delib.criterions.dual import Bilingual, DualConfig, DualCriterion, total
-from fairseq_delib.criterions.one_pass import Result
+from fairseq_delib.criterions.dual import Bilingual, DualConfig, DualCriterion
+from fairseq_delib.criterions.one_pass import Result, total
 from fairseq_delib.criterions.options import option
 from fairseq_delib.errors import require
 from fairseq_delib.models.dual import DualModel, DualPrediction

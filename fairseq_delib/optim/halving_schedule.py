@@ -40,11 +40,16 @@ class HalvingSchedule(FairseqLRScheduler):
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         super().load_state_dict(state_dict)
         self.epoch_updates = state_dict.get("epoch_updates")
+        self._limit_updates()
 
     def step_begin_epoch(self, epoch: int) -> None:
-        if epoch == 1:
+        if epoch > 1:
+            self.epoch_updates = self.epoch_updates or self.updates // (epoch - 1)
+            self._limit_updates()
+
+    def _limit_updates(self) -> None:
+        if not self.epoch_updates:
             return
-        self.epoch_updates = self.epoch_updates or self.updates // (epoch - 1)
         # Only --max-update stops fairseq within an epoch, and it is read again at every update.
         limits = self.cfg._get_root().optimization
         last = math.ceil(self.cfg.stop_after * self.epoch_updates)

@@ -55,6 +55,17 @@ class DualLearningTask(DeliberationTask):
         self.language_models: dict[str, LanguageModel] = {}
         self.texts: dict[str, MonolingualText] = {}
 
+    @property
+    def other_inputs(self) -> dict[str, list[Path]]:
+        """The files besides the bilingual data that must not change when a run resumes."""
+        inputs = {
+            f"{side}_lm": [Path(getattr(self.cfg, f"{side}_lm"))] for side in self.language_models
+        }
+        for side in self.texts:
+            name = f"{side}_monolingual"
+            inputs[name] = sorted(Path(getattr(self.cfg, name)).glob("train.*"))
+        return {f"the contents of {flag(name)}": paths for name, paths in inputs.items()}
+
     def max_positions(self) -> tuple[int, int]:
         """The longest sentences that both directions and the language models can read."""
         return self.positions["source"], self.positions["target"]

@@ -1,0 +1,45 @@
+"""`fairseq-generate --num-shards N --shard-id I` decodes its share, and writes a whole file.
+
+fairseq ignores both flags, so every job decodes everything. It writes `--results-path` in place, so
+jobs overwrite each other, and a failed one destroys the earlier result.
+"""
+
+import os
+from argparse import Namespace
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from typing import Any
+
+from fairseq_cli import generate
+
+from .errors import RefusalError
+from .patching import wrap
+from .whole_files import replacing
+
+
+def main(stock: Callable[[Any], Any], cfg: Any) -> Any:
+    if isinstance(cfg, Namespace):
+        cfg = generate.convert_namespace_to_omegaconf(cfg)
+    count, index = cfg.dataset.num_shards, cfg.dataset.shard_id
+    if not 0 <= index < count:
+        raise RefusalError(f"--shard-id {index} must be 0 or more, and below --num-shards {count}")
+    name = f"generate-{cfg.dataset.gen_subset}"
+    if count > 1:
+        name += f"-shard{index}"
+        cfg.distributed_training.distributed_world_size = count
+        cfg.distributed_training.distributed_rank = index
+
+    folder, cfg.common_eval.results_path = cfg.common_eval.results_path, None
+    if folder is None:
+        return stock(cfg)
+    os.makedirs(folder, exist_ok=True)
+    with (
+        replacing(os.path.join(folder, f"{name}.txt")) as unfinished,
+        open(unfinished, "w", buffering=1, encoding="utf-8") as file,
+        redirect_stdout(file),
+    ):
+        return stock(cfg)
+
+
+def apply() -> None:
+    wrap(generate, "main", main)
