@@ -1,7 +1,8 @@
 """Parallel text: reading it, and holding out pairs that training cannot have seen."""
 
 import random
-from collections import Counter
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import regex
@@ -12,6 +13,28 @@ from fairseq_delib.text.files import DEFAULT_ENCODING, read_lines
 Pair = tuple[str, str]
 
 _NOT_ALPHANUMERIC = regex.compile(r"[^\p{L}\p{M}\p{N}]+")
+
+
+@dataclass
+class Corpus:
+    """The pairs of a file or two, and an account of the rest."""
+
+    unit: str = "line"  # what the numbers count
+    languages: Pair | None = None  # if the file names them
+    pairs: list[Pair] = field(default_factory=list)
+    left_out: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))  # by reason
+
+    def add(self, number: int, source: str, target: str) -> None:
+        if source and target:
+            self.pairs.append((source, target))
+        elif source or target:
+            self.left_out["blank on one side"].append(number)
+
+    def omissions(self) -> list[str]:
+        return [
+            f"Left out {len(numbers):,}: {reason} (first at {self.unit} {numbers[0]:,})."
+            for reason, numbers in self.left_out.items()
+        ]
 
 
 def read_pairs(
