@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from functools import partial
+from multiprocessing.util import Finalize
 from typing import Any, Optional
 
 import torch
@@ -11,11 +12,11 @@ from fairseq import utils
 from fairseq.criterions import FairseqCriterion
 from fairseq.data import data_utils
 from fairseq.dataclass import ChoiceEnum
+from fairseq.logging import progress_bar
 from fairseq.models import BaseFairseqModel
 from fairseq.optim import FairseqOptimizer
 from fairseq.optim.amp_optimizer import AMPOptimizer
 from fairseq.tasks import register_task
-from fairseq.tasks.translation import TranslationConfig, TranslationTask
 
 from fairseq_delib.criterions.lower_bound import DeliberationLowerBound
 from fairseq_delib.criterions.one_pass import Result, blockwise
@@ -28,6 +29,7 @@ from fairseq_delib.optim.fused_adam import can_fuse, fused_adam_step
 from fairseq_delib.search.generator import Generator, ReferenceScorer
 from fairseq_delib.search.settings import SearchSettings
 from fairseq_delib.search.stock import StockSearchGenerator
+from fairseq_delib.tasks.scored import ScoredConfig, ScoredTask
 
 Precision: Any = ChoiceEnum(list(PRECISIONS))
 
@@ -44,11 +46,11 @@ STOCK_SEARCH_OPTIONS = (
     "sampling_topk",
     "sampling_topp",
 )
-REFUSED_OPTIONS = ("print_alignment", "replace_unk", "retain_dropout")
+REFUSED_OPTIONS = ("retain_dropout",)
 
 
 @dataclass
-class DeliberationConfig(TranslationConfig):
+class DeliberationConfig(ScoredConfig):
     draft_beam: int = field(default=2, metadata={"help": "beam of the passes before the last"})
     passes: Optional[int] = field(  # noqa: UP045 (fairseq cannot read `int | None`)
         default=None, metadata={"help": "passes to decode with (default: all of the model's)"}
@@ -63,7 +65,7 @@ class DeliberationConfig(TranslationConfig):
 
 
 @register_task("deliberation", dataclass=DeliberationConfig)
-class DeliberationTask(TranslationTask):
+class DeliberationTask(ScoredTask):
     cfg: DeliberationConfig
     runs_two_passes = True
     model: BaseFairseqModel  # the last one built, which the criterion must fit
@@ -79,11 +81,9 @@ class DeliberationTask(TranslationTask):
             f"{folder} holds no binarised text to name the languages: give -s and -t",
         )
         reuse_freed_memory()
+        # A forked worker skips `atexit`, where fairseq writes the last scores to TensorBoard.
+        Finalize(None, progress_bar._close_writers, exitpriority=0)
         return super().setup_task(cfg, **kwargs)
-
-    def load_dataset(self, split: str, *args: Any, **kwargs: Any) -> None:
-        super().load_dataset(split, *args, **kwargs)
-        require(len(self.datasets[split]), f"the {split} set in {self.cfg.data} is empty")
 
     def build_model(self, cfg: Any, from_checkpoint: bool = False) -> BaseFairseqModel:
         self.model = super().build_model(cfg, from_checkpoint)
@@ -133,6 +133,7 @@ class DeliberationTask(TranslationTask):
 
     def build_generator(self, models: Sequence[Any], args: Any, **stock_options: Any) -> Any:
         """`args` is fairseq's generation config, or the sparse `--eval-bleu-args`."""
+        self.offer_references()
         stock = partial(super().build_generator, args=args, **stock_options)
         if not all(isinstance(model, Model) for model in models):
             require(
@@ -162,6 +163,8 @@ class DeliberationTask(TranslationTask):
             generator.build = stock
         else:
             generator = Generator(models, settings, draft_beam, passes)
+        if chosen("print_alignment") or chosen("replace_unk"):
+            generator.alignment = str(chosen("print_alignment", "hard"))
         # That flag is fairseq's mark of a model that will not be trained again.
         if all(model._is_generation_fast for model in models) and not self.cfg.no_compile:
             generator.compile()

@@ -1,0 +1,56 @@
+"""From a validation batch to each pass's text."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import torch
+from fairseq.data import Dictionary
+from torch.nn.utils.rnn import pad_sequence
+
+from fairseq_delib import folder as layout
+from fairseq_delib.text import paragraphs
+from fairseq_delib.text.files import read_lines
+
+SOURCES, REFERENCES = "source", "reference"  # the suffixes of a set's raw text
+
+
+def each_pass(generator: Any, sample: dict[str, Any]) -> list[Sequence[list[int]]]:
+    """For each pass in order, each sentence's best tokens, without EOS."""
+    best = [hypotheses[0] for hypotheses in generator.generate(None, sample)]
+    histories = (each.get("history", [each]) for each in best)  # A stock search keeps none.
+    tokens = ([step["tokens"][:-1].tolist() for step in history] for history in histories)
+    return list(zip(*tokens, strict=True))
+
+
+class FolderText:
+    """Raw validation text, which is read and written just as `fairseq-delib translate` does."""
+
+    def __init__(self, folder: Path, source: Dictionary, target: Dictionary) -> None:
+        self.folder, self.source, self.target = folder, source, target
+        self.codec = layout.open_codec(folder)
+        unkpen = 0.0 if self.codec.settings.pipeline else float("inf")
+        self.search = {**asdict(layout.Manifest.read(folder).decoding), "unkpen": unkpen}
+
+    def lines(self, split: str, suffix: str) -> list[str]:
+        return list(read_lines(self.folder / f"{split}.{suffix}"))
+
+    def translate(self, generator: Any, lines: list[str], device: torch.device) -> list[list[str]]:
+        """Each pass's text."""
+        by_line = [self.codec.segments(line) for line in lines]
+        segments = [segment for parts in by_line for segment in parts]
+        if not segments:
+            return [[""] * len(lines)] * generator.passes
+        source = self.source
+        rows = [torch.tensor([*map(source.index, x.pieces), source.eos()]) for x in segments]
+        tokens = pad_sequence(rows, batch_first=True, padding_value=source.pad()).to(device)
+        outputs = []
+        for found in each_pass(generator, {"net_input": {"src_tokens": tokens}}):
+            texts = (
+                segment.text_of([self.target[token] for token in row])
+                for segment, row in zip(segments, found, strict=True)
+            )
+            outputs.append([paragraphs.join([*islice(texts, len(parts))]) for parts in by_line])
+        return outputs
