@@ -1,66 +1,59 @@
-"""Train a model from two text files. Flags after -- go to fairseq-train."""
+"""Train a model from two text files, a TSV file or a TMX memory. Flags after -- go to fairseq."""
 
 import argparse
 import time
 from pathlib import Path
 
-from fairseq_delib.cli.arguments import add_encoding, count, minutes
+from fairseq_delib.cli.arguments import add_encoding, count, minutes, model_folder
 from fairseq_delib.errors import require
-from fairseq_delib.text.corpus import Pair, hold_out, read_pairs
-from fairseq_delib.training.commands import say
 from fairseq_delib.training.presets import PRESETS
-
-HELD_OUT_SHARE = 0.02
-MOST_HELD_OUT = 2000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    files = ("SRC", "TGT")
-    add("--train", nargs=2, required=True, metavar=files, help="one sentence a line, aligned")
-    add("--valid", nargs=2, metavar=files, help="default: pairs held out of the training text")
+    kinds = "SRC TGT with one sentence a line, or one TSV or .tmx file; any may be .gz"
+    add("--train", nargs="+", required=True, metavar="FILE", help=kinds)
+    add("--valid", nargs="+", metavar="FILE", help="likewise (default: pairs held out of --train)")
+    sides = ("SRC", "TGT")
+    add("--languages", nargs=2, metavar=sides, help="in a TMX file or a TSV header, such as en fr")
+    add("--columns", nargs=2, type=count, metavar=sides, help="of a TSV file, counted from 1")
     add("--out", required=True, type=Path, metavar="DIR", help="the model folder to make")
-    add("--preset", choices=PRESETS, help="the model (default: chosen for the text and hardware)")
-    add("--passes", type=count, choices=[1, 2], default=2, help="1 stops after the one-pass model")
+    start = parser.add_mutually_exclusive_group().add_argument
+    start("--preset", choices=PRESETS, help="the model (default: chosen for the text and hardware)")
+    start("--from", dest="parent", type=model_folder, metavar="DIR", help="a model to fine-tune")
+    add("--passes", type=count, choices=[1, 2], help="default: 2, or as many as --from has")
     add("--max-minutes", type=minutes, metavar="N", help="fit the whole run into this time")
     add("--workers", type=count, metavar="N", help="processes (default: one a GPU or core)")
     add_encoding(parser)
 
 
 def run(args: argparse.Namespace) -> None:
+    from fairseq_delib.training.inputs import Reader
+
     started = time.monotonic()
     require(args.out.is_dir() or not args.out.exists(), f"--out {args.out} is not a folder")
     require(":" not in str(args.out), "fairseq cannot work in a folder with a colon in its path")
-    train = _read(args.train, args.encoding)
-    if args.valid:
-        valid = _read(args.valid, args.encoding)
-    else:
-        size = len(train)
-        train, valid = hold_out(train, min(max(round(size * HELD_OUT_SHARE), 1), MOST_HELD_OUT))
-        require(train, "there are too few different pairs to hold any out: give more, or --valid")
-        say(f"Held out {len(valid):,} of {size:,} pairs for validation.")
-        if duplicates := size - len(train) - len(valid):
-            say(f"Left out {duplicates:,} pairs that duplicate them.")
+    reader = Reader(args.encoding, args.columns, args.languages)
+    train, valid = reader.splits(args.train, args.valid)
 
+    # These import torch, which a mistake in the files should not wait for.
+    from fairseq_delib.training.parent import Parent
     from fairseq_delib.training.run import Run
+    from fairseq_delib.training.work import Work
 
+    parent = Parent.open(args.parent) if args.parent else None
+    passes = args.passes or (parent.passes if parent else 2)
+    if parent:
+        parent.check(args.out, passes)
     Run(
         train=train,
         valid=valid,
-        out=args.out,
+        work=Work(args.out),
+        parent=parent,
         preset=args.preset,
-        passes=args.passes,
+        passes=passes,
         max_minutes=args.max_minutes,
         workers=args.workers,
         fairseq_flags=args.fairseq_flags,
         started=started,
     ).complete()
-
-
-def _read(files: list[str], encoding: str) -> list[Pair]:
-    pairs = read_pairs(files[0], files[1], encoding)
-    whole = [pair for pair in pairs if all(pair)]
-    require(whole, f"no line has text in both {files[0]} and {files[1]}")
-    if one_sided := sum(map(any, pairs)) - len(whole):
-        say(f"Left out {one_sided:,} pairs that are blank in only one of {' and '.join(files)}.")
-    return whole

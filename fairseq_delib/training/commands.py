@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from tqdm import tqdm
 from fairseq_delib.errors import InputError
 
 Report = dict[str, Any]  # a line of fairseq's JSON log
+SECONDS_TO_STOP = 10
 
 
 def say(message: str) -> None:
@@ -43,12 +45,20 @@ def run_stock(
                 if on_report and " | train_inner | {" in line:
                     on_report(json.loads(line[line.index("{") :]))
         except BaseException:
-            process.terminate()
+            _stop(process)
             raise
     if process.returncode:
         killed = f"killed by signal {-process.returncode}"
         cause = killed if process.returncode < 0 else last_line.rpartition("error: ")[2]
         raise InputError(f"fairseq-{name} stopped: {cause} (see {log})")
+
+
+def _stop(process: subprocess.Popen[str]) -> None:
+    """Workers end with their launcher. They hold its output open until the last has gone."""
+    process.terminate()
+    with suppress(subprocess.TimeoutExpired):
+        process.communicate(timeout=SECONDS_TO_STOP)
+    process.kill()
 
 
 class Progress:

@@ -1,6 +1,7 @@
 """Share the user's fairseq flags between the stages, and check them before any work."""
 
 import argparse
+import re
 from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any, NoReturn
@@ -20,11 +21,14 @@ RESERVED = {
     "--criterion": "each stage has its own",
     "--task": "it must be deliberation",
     "--save-dir": "choose the folder with --out",
-    "--warm-start": "the second stage starts from the first",
+    "--warm-start": "start from a model folder with --from",
     "--max-epoch": "limit a run with --max-minutes, or with --max-update after --",
     "--no-save": "the model is made from the best checkpoint",
     "--disable-validation": "the model is made from the best checkpoint",
 }
+# A run may continue with other values of the flags that begin with these.
+STOPPING_POINTS = ("--max-update", "--stop-time-hours")
+BOOKKEEPING = ("--log-", "--tensorboard-", "--save-interval", "--keep-")
 SECOND_STAGE_ONLY = {flag(item.name) for item in fields(LowerBoundConfig)} - {
     "--label-smoothing",
     "--sentence-avg",
@@ -44,6 +48,20 @@ def for_stage(flags: Sequence[str], index: int) -> list[str]:
     return kept
 
 
+def by_name(flags: Sequence[str]) -> dict[str, str]:
+    """The value of each flag that a run must keep from start to end."""
+    values: dict[str, list[str]] = {}
+    current: list[str] = []
+    for word in flags:
+        if re.match("--?[a-z]", word):
+            name, *current = word.split("=", 1)
+            values[name] = current
+        else:
+            current.append(word)
+    free = (*STOPPING_POINTS, *BOOKKEEPING)
+    return {name: " ".join(words) for name, words in values.items() if not name.startswith(free)}
+
+
 def parse(flags: list[str]) -> argparse.Namespace:
     """Raises `InputError` if fairseq-train would reject these flags."""
 
@@ -56,6 +74,6 @@ def parse(flags: list[str]) -> argparse.Namespace:
     config = ARCH_MODEL_REGISTRY[args.arch].config_type
     if "warm_start" not in args:
         config.resolve(config.given(vars(args)))
-    else:
+    if args.criterion == "deliberation_lower_bound":
         LowerBoundConfig.from_namespace(args).check()
     return args

@@ -8,15 +8,18 @@ from pathlib import Path
 import torch
 
 from fairseq_delib import folder as layout
-from fairseq_delib.training.flags import for_stage
+from fairseq_delib.training import validation
+from fairseq_delib.training.flags import by_name, for_stage
+from fairseq_delib.training.parent import Parent
 from fairseq_delib.training.prepare import Prepared
 from fairseq_delib.training.presets import Preset
 
-STAGES = ("one-pass", "two-pass")
+TEXT, DATA, STAGES = "text", "bin", ("one-pass", "two-pass")  # the folders in `work`
 EPOCHS = (30, 6)  # at most, in each stage
 UPDATES = ((300, 100_000), (100, 20_000))  # the range that those epochs are held to
 TIME_SHARES = (0.7, 0.3)
-# What a stage takes beyond training: start-up, the last validation and the save.
+FEWEST_VALIDATIONS = 4  # in a stage, where they are cheap
+# What a stage takes beyond training and validation: start-up, and the last save.
 STAGE_OVERHEAD_SECONDS = 8.0
 SHORTEST_STAGE_SECONDS = 1.0
 MOST_CPU_WORKERS = 4  # More would make the updates too large and too few.
@@ -32,7 +35,6 @@ def choose_workers(gpu: bool) -> int:
 @dataclass(frozen=True)
 class Stage:
     folder: Path
-    seconds: float | None
     flags: list[str]
 
     @property
@@ -44,68 +46,106 @@ class Stage:
 class Plan:
     preset: Preset
     work: Path
+    parent: Parent | None
     passes: int
     gpu: bool
     workers: int
     user_flags: list[str]
+    measure: validation.Measure
     text: Prepared = Prepared()  # The defaults are enough to check the flags before any work.
     seconds: float | None = None  # for all the stages together
 
+    @property
+    def text_folder(self) -> Path:
+        return self.work / TEXT
+
+    @property
+    def data(self) -> Path:
+        return self.work / DATA
+
+    @property
+    def cpu_speed(self) -> float:
+        """Roughly, the target pieces that one pass trains on in a second."""
+        return self.preset.core_speed * torch.get_num_threads()
+
     def stages(self) -> list[Stage]:
         """The first trains one pass. The second trains both, starting from it."""
-        return [self._stage(index) for index in range(self.passes)]
+        return [self._stage(index) for index in self._indices]
+
+    @property
+    def _indices(self) -> range:
+        """A model that has two passes already has no use for the first stage."""
+        return range(self.parent.passes - 1 if self.parent else 0, self.passes)
 
     def _stage(self, index: int) -> Stage:
-        preset, folder, seconds = self.preset, self.work / STAGES[index], self._seconds(index)
-        flags: list[object] = [self.work / "bin", "-s", layout.SOURCE, "-t", layout.TARGET]
+        preset, folder = self.preset, self.work / STAGES[index]
+        flags: list[object] = [self.data, "-s", layout.SOURCE, "-t", layout.TARGET]
         flags += ["--user-dir", "fairseq_delib", "--task", "deliberation"]
-        flags += ["--arch", preset.architectures[index], "--save-dir", folder]
+        flags += ["--arch", preset.architectures[index], "--save-dir", folder, *self._start(index)]
         if index == 0:
-            flags += [*preset.sizes.split(), "--share-all-embeddings"]
-            flags += [word for name in preset.dropout_flags for word in (name, self._dropout())]
             flags += ["--criterion", "label_smoothed_cross_entropy"]
         else:
-            flags += ["--warm-start", self._stage(0).best]
             flags += ["--criterion", "deliberation_lower_bound"]
             flags += ["--train-draft-max-len-a", self.text.max_len_a]
             flags += ["--train-draft-max-len-b", self.text.max_len_b]
-        interval = 1000 if self.gpu else 300
+        flags += ["--eval-folder", self.text_folder]
+        flags += self.measure.flags(choosing=not self._user_gives("--best-checkpoint-metric"))
         flags += f"""
             --label-smoothing 0.1 --optimizer adam --clip-norm 1
             --lr {preset.rates[index]} --lr-scheduler budget --max-update {self._updates(index)}
             --max-tokens {preset.batch_tokens} --required-batch-size-multiple 1
-            --save-interval-updates {interval} --validate-interval-updates {interval}
-            --keep-interval-updates 1
+            --save-interval-updates {self._validation_interval(index)} --keep-interval-updates 1
             --save-interval 1000000 --validate-interval 1000000 --no-epoch-checkpoints
             --log-format json --log-interval 20 --num-workers 0
             --distributed-world-size {self.workers}
         """.split()
-        if not any(word.startswith("--optimizer") for word in self.user_flags):
+        if not self._user_gives("--optimizer"):
             flags += ["--adam-betas", "(0.9,0.98)"]
-        if seconds is not None:
+        if (seconds := self._seconds(index)) is not None:
             flags += ["--stop-time-hours", f"{seconds / 3600:.6f}"]
-        return Stage(folder, seconds, [*map(str, flags), *for_stage(self.user_flags, index)])
+        return Stage(folder, [*map(str, flags), *for_stage(self.user_flags, index)])
+
+    def _start(self, index: int) -> list[object]:
+        """The flags that give a stage its sizes and its first weights."""
+        if index > self._indices[0]:
+            return ["--warm-start", self._stage(0).best]
+        if self.parent:
+            return ["--warm-start", self.parent.folder / layout.WEIGHTS]
+        dropout = [word for name in self.preset.dropout_flags for word in (name, self._dropout())]
+        return [*self.preset.sizes.split(), "--share-all-embeddings", *dropout]
+
+    def _user_gives(self, flag: str) -> bool:
+        return flag in by_name(self.user_flags)
 
     @property
     def _update_tokens(self) -> int:
         return self.workers * self.preset.batch_tokens
 
     def _updates(self, index: int) -> int:
-        fewest, most = UPDATES[index]
-        updates = math.ceil(EPOCHS[index] * self.text.batch_pieces / self._update_tokens)
+        kind = 1 if self.parent else index  # A trained model needs only the shorter stage.
+        fewest, most = UPDATES[kind]
+        updates = math.ceil(EPOCHS[kind] * self.text.batch_pieces / self._update_tokens)
         return min(max(updates, fewest), most)
+
+    def _validation_interval(self, index: int) -> int:
+        """fairseq validates whenever it saves by updates. It also saves every few minutes."""
+        wanted = min(1000 if self.gpu else 300, self._updates(index) // FEWEST_VALIDATIONS)
+        cheap = validation.fewest_updates_between(self.text.valid_pieces, self._update_tokens)
+        return max(wanted, cheap)
 
     def _seconds(self, index: int) -> float | None:
         if self.seconds is None:
             return None
-        share = TIME_SHARES[index] if self.passes == 2 else 1.0
-        available = self.seconds - self.passes * STAGE_OVERHEAD_SECONDS
+        available = self.seconds - len(self._indices) * STAGE_OVERHEAD_SECONDS
+        if not self.gpu:  # Each stage validates once more after its time is up.
+            costs = sum(validation.COSTS[each] for each in self._indices)
+            available -= costs * self.text.valid_pieces / self.cpu_speed
+        share = TIME_SHARES[index] if len(self._indices) == 2 else 1.0
         return max(share * available, SHORTEST_STAGE_SECONDS)
 
     def _dropout(self) -> float:
         """Dropout slows learning, and pays only if the model will see its text many times."""
         epochs = self._updates(0) * self._update_tokens / self.text.batch_pieces
         if (seconds := self._seconds(0)) and not self.gpu:
-            pieces = seconds * self.preset.core_speed * torch.get_num_threads()
-            epochs = min(epochs, pieces / self.text.target_pieces)
+            epochs = min(epochs, seconds * self.cpu_speed / self.text.target_pieces)
         return 0.0 if epochs < 3 else 0.1 if epochs < 15 else 0.2

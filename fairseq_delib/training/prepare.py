@@ -1,7 +1,8 @@
-"""Turn sentence pairs into the subword text and the dictionary that fairseq-preprocess reads."""
+"""Turn sentence pairs into the subword text and the dictionaries that fairseq-preprocess reads."""
 
 import random
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -10,8 +11,9 @@ import numpy as np
 
 from fairseq_delib import folder as layout
 from fairseq_delib.errors import require
+from fairseq_delib.text.codec import Codec, TextSettings
 from fairseq_delib.text.corpus import Pair
-from fairseq_delib.text.files import write_text
+from fairseq_delib.text.files import replacing, write_text
 from fairseq_delib.text.slots import SLOTS, hide_in_pair
 from fairseq_delib.text.subwords import Subwords, learn_codes
 from fairseq_delib.text.tokeniser import SPACE, as_source
@@ -19,14 +21,18 @@ from fairseq_delib.text.tokeniser import SPACE, as_source
 MAX_PIECES = 250  # on either side of a training pair
 DICTIONARY = "dict.txt"
 
+Pieces = tuple[list[str], list[str]]  # of a source and its target
+
 
 @dataclass(frozen=True)
 class Prepared:
-    """What later steps need to know about the training text."""
+    """What later steps need to know about the text."""
 
     too_long: int = 0
     target_pieces: int = 1
     batch_pieces: int = 1  # each pair's longer side, which is what fills a batch
+    valid_pairs: int = 0
+    valid_pieces: int = 0  # of the targets
     usual_source: int = 1
     longest_source: int = 1
     max_len_a: float = 1.0  # an output may have ax + b pieces, well above what the targets have
@@ -39,53 +45,79 @@ def prepare(
     """Write {train,valid}.{src,tgt}, the BPE codes and one dictionary for both sides."""
     folder.mkdir(parents=True, exist_ok=True)
     generator = random.Random(1)
-    train = [hide_in_pair(as_source(source), target, generator) for source, target in train]
-    valid = [
-        hide_in_pair(as_source(source), target, generator, practise=False)
-        for source, target in valid
-    ]
-    codes = learn_codes(chain.from_iterable(train), merges)
+    hidden = [hide_in_pair(as_source(source), target, generator) for source, target in train]
+    codes = learn_codes(chain.from_iterable(hidden), merges)
     write_text(folder / layout.CODES, codes)
 
-    counts, lengths = _write_split(folder, "train", train, Subwords(codes), summarizes)
+    writer, cut = Writer(folder, summarizes), Subwords(codes).pieces
+    writer.write_train((cut(source), cut(target)) for source, target in hidden)
+    counts = writer.counts[0] + writer.counts[1]
     # Every character gets an entry, so that any piece of a new word can be spelled out.
     counts.update(dict.fromkeys([*"".join(counts), *SLOTS, SPACE], 0))
     entries = sorted(counts.items(), key=lambda entry: (-entry[1], entry[0]))
     # fairseq's kernels want a multiple of 8, counting its four special symbols.
     entries += [(f"madeupword{index:04}", 0) for index in range(-(len(entries) + 4) % 8)]
-    write_text(folder / DICTIONARY, "".join(f"{piece} {count}\n" for piece, count in entries))
-    _write_split(folder, "valid", valid, Subwords(codes, counts), summarizes)
+    for name in (DICTIONARY, *layout.DICTIONARIES):
+        write_text(folder / name, "".join(f"{piece} {count}\n" for piece, count in entries))
 
-    sources, targets = np.array(lengths).T
-    ratio = float(np.quantile(targets / sources, 0.99))
-    return Prepared(
-        too_long=len(train) - len(lengths),
-        target_pieces=int(targets.sum()),
-        batch_pieces=int(np.maximum(sources, targets).sum()),
-        usual_source=int(np.quantile(sources, 0.99, method="higher")),
-        longest_source=int(sources.max()),
-        max_len_a=0.0 if summarizes else round(max(1.5 * ratio, 1.0), 2),
-        max_len_b=2 * int(np.quantile(targets, 0.99)) if summarizes else 10,
-    )
+    codec = Codec(codes, counts, TextSettings(MAX_PIECES, MAX_PIECES))
+    writer.write_valid(codec.training_pair(*pair, generator, practise=False) for pair in valid)
+    return writer.summary()
 
 
-def _write_split(
-    folder: Path, split: str, pairs: list[Pair], subwords: Subwords, cut_sources: bool
-) -> tuple[Counter[str], list[tuple[int, int]]]:
-    counts: Counter[str] = Counter()
-    lengths = []
-    paths = [folder / f"{split}.{side}" for side in (layout.SOURCE, layout.TARGET)]
-    with (
-        paths[0].open("w", encoding="utf-8", newline="\n") as sources,
-        paths[1].open("w", encoding="utf-8", newline="\n") as targets,
-    ):
-        for pair in pairs:
-            source, target = map(subwords.pieces, pair)
-            source = source[:MAX_PIECES] if cut_sources else source
-            if max(len(source), len(target)) <= MAX_PIECES:
+class Writer:
+    """Writes each split's two files, and measures them."""
+
+    def __init__(self, folder: Path, summarizes: bool, limit: int = MAX_PIECES) -> None:
+        self.folder, self.summarizes, self.limit = folder, summarizes, limit
+        self.counts: tuple[Counter[str], Counter[str]] = Counter(), Counter()  # in training
+        self.too_long = 0
+        self.lengths: dict[str, list[tuple[int, int]]] = {"train": [], "valid": []}
+
+    def write_train(self, pairs: Iterable[Pieces]) -> None:
+        self._write("train", filter(self._admit, pairs))
+        require(
+            self.lengths["train"],
+            f"every training pair is over {self.limit} subwords: give one sentence a line",
+        )
+
+    def write_valid(self, pairs: Iterable[Pieces]) -> None:
+        """None is left out, so that pair n is line n of the raw text that is scored."""
+        self._write("valid", pairs)
+
+    def _admit(self, pair: Pieces) -> bool:
+        source, target = pair[0][: self.limit] if self.summarizes else pair[0], pair[1]
+        if max(len(source), len(target)) > self.limit:
+            self.too_long += 1
+            return False
+        self.counts[0].update(source)
+        self.counts[1].update(target)
+        return True
+
+    def _write(self, split: str, pairs: Iterable[Pieces]) -> None:
+        with (
+            replacing(self.folder / f"{split}.{layout.SOURCE}") as source_path,
+            replacing(self.folder / f"{split}.{layout.TARGET}") as target_path,
+            source_path.open("w", encoding="utf-8", newline="\n") as sources,
+            target_path.open("w", encoding="utf-8", newline="\n") as targets,
+        ):
+            for pair in pairs:
+                source, target = (side[: self.limit] for side in pair)
                 sources.write(" ".join(source) + "\n")
                 targets.write(" ".join(target) + "\n")
-                counts.update(source + target)
-                lengths.append((len(source), len(target)))
-    require(lengths, f"every {split} pair is over {MAX_PIECES} subwords: give one sentence a line")
-    return counts, lengths
+                self.lengths[split].append((len(source), len(target)))
+
+    def summary(self) -> Prepared:
+        sources, targets = np.array(self.lengths["train"]).clip(min=1).T
+        ratio = float(np.quantile(targets / sources, 0.99))
+        return Prepared(
+            too_long=self.too_long,
+            target_pieces=int(targets.sum()),
+            batch_pieces=int(np.maximum(sources, targets).sum()),
+            valid_pairs=len(self.lengths["valid"]),
+            valid_pieces=sum(target for _, target in self.lengths["valid"]),
+            usual_source=int(np.quantile(sources, 0.99, method="higher")),
+            longest_source=int(sources.max()),
+            max_len_a=0.0 if self.summarizes else round(max(1.5 * ratio, 1.0), 2),
+            max_len_b=2 * int(np.quantile(targets, 0.99)) if self.summarizes else 10,
+        )

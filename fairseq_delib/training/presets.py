@@ -44,6 +44,16 @@ PRESETS = {
 }
 
 
+def nearest_preset(transformer: bool, embedding: int, summarizes: bool) -> Preset:
+    """The one whose settings suit an existing model, by the size of its word vectors."""
+    if transformer:
+        size = "tiny" if embedding <= 128 else "small" if embedding <= 256 else "base"
+        return PRESETS[f"transformer-{size}"]
+    if embedding > 128:
+        return PRESETS["rnn-small"]
+    return PRESETS["summarization" if summarizes else "rnn-tiny"]
+
+
 def choose_preset(pairs: int, gpu: bool, max_minutes: float | None) -> str:
     """The largest model that the corpus can fill and the hardware can train.
 

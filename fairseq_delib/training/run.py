@@ -1,34 +1,31 @@
 """The steps of `fairseq-delib train`. Each is skipped if an earlier run finished it."""
 
-import hashlib
 import math
-import shutil
 import time
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 
-import filelock
 import torch
 
 from fairseq_delib import folder as layout
 from fairseq_delib.checkpoints import Checkpoint
-from fairseq_delib.errors import InputError, require
-from fairseq_delib.text.codec import TextSettings
+from fairseq_delib.errors import require
 from fairseq_delib.text.corpus import Pair
-from fairseq_delib.text.files import replacing
+from fairseq_delib.training import text_folder, validation
 from fairseq_delib.training.commands import Progress, run_stock, say
-from fairseq_delib.training.flags import parse
+from fairseq_delib.training.flags import by_name, parse
+from fairseq_delib.training.parent import Parent
 from fairseq_delib.training.plan import STAGES, Plan, Stage, choose_workers
-from fairseq_delib.training.prepare import DICTIONARY, MAX_PIECES, Prepared, prepare
-from fairseq_delib.training.presets import PRESETS, Preset, choose_preset
-from fairseq_delib.training.record import Record
+from fairseq_delib.training.prepare import Prepared
+from fairseq_delib.training.presets import PRESETS, choose_preset
+from fairseq_delib.training.work import Work, digest
 
 
 @dataclass(frozen=True)
 class Run:
     train: list[Pair]
     valid: list[Pair]
-    out: Path
+    work: Work
+    parent: Parent | None
     preset: str | None
     passes: int
     max_minutes: float | None
@@ -36,122 +33,90 @@ class Run:
     fairseq_flags: list[str]
     started: float  # by time.monotonic()
 
-    @property
-    def work(self) -> Path:
-        return self.out / "work"
-
-    @property
-    def record(self) -> Record:
-        return Record(self.work / "run.json")
-
     def complete(self) -> None:
+        work, parent = self.work, self.parent
         gpu = torch.cuda.is_available() and "--cpu" not in self.fairseq_flags
-        preset = self.preset or choose_preset(len(self.train), gpu, self.max_minutes)
-        if self._has_checkpoints("*"):
-            preset = self.preset or self.record.get("inputs", {}).get("--preset", preset)
-        workers = self.workers or choose_workers(gpu)
-        plan = Plan(PRESETS[preset], self.work, self.passes, gpu, workers, self.fairseq_flags)
+        name = None if parent else self._preset_name(gpu)
+        preset = parent.preset if parent else PRESETS[str(name)]
+        plan = Plan(
+            preset=preset,
+            work=work.folder,
+            parent=parent,
+            passes=self.passes,
+            gpu=gpu,
+            workers=self.workers or choose_workers(gpu),
+            user_flags=self.fairseq_flags,
+            measure=validation.Measure.of(self.valid, preset.summarizes),
+        )
         for stage in plan.stages():
             parse(stage.flags)
 
-        self.work.mkdir(parents=True, exist_ok=True)
-        try:
-            with filelock.FileLock(self.work / "lock", blocking=False):
-                self._start_or_continue(preset)
-                say(f"Preset: {preset}. {'GPUs' if gpu else 'CPU workers'}: {workers}.")
-                self._follow(plan)
-        except filelock.Timeout:
-            raise InputError(f"another run is training in {self.out}") from None
-        say(f"The model is in {self.out}. Try: fairseq-delib translate {self.out}")
-
-    def _has_checkpoints(self, stage: str) -> bool:
-        return any(self.work.glob(f"{stage}/checkpoint*.pt"))
-
-    def _start_or_continue(self, preset: str) -> None:
         inputs = {
-            "the training text": _digest(self.train),
-            "the validation text": _digest(self.valid),
-            "the flags after --": self.fairseq_flags,
-            "--preset": preset,
+            "the training text": digest(self.train),
+            "the validation text": digest(self.valid),
+            "the model in --from": parent and parent.digest(),
+            "--preset": name,
+            **by_name(self.fairseq_flags),
         }
-        saved = self.record.get("inputs", {})
-        changed = [name for name, value in inputs.items() if saved.get(name) != value]
-        if self.passes == 1 and self._has_checkpoints(STAGES[1]):
-            changed.append("--passes")
-        if self._has_checkpoints("*"):
-            require(
-                not changed,
-                f"{self.out} holds a run that differs in {' and '.join(changed)}: "
-                "choose another --out, or repeat that run's command to continue it",
-            )
-            return
-        for name in layout.FILES:
-            require(
-                not (self.out / name).exists(), f"{self.out / name} exists: choose another --out"
-            )
-        if changed:
-            self.record.restart({"inputs": inputs})
+        with work.claimed(inputs, self.passes):
+            start = f"Fine-tuning {parent.folder}" if parent else f"Preset: {name}"
+            say(f"{start}. {'GPUs' if gpu else 'CPU workers'}: {plan.workers}.")
+            self._follow(plan)
+        say(f"The model is in {work.out}. Try: fairseq-delib translate {work.out}")
+
+    def _preset_name(self, gpu: bool) -> str:
+        """A longer time limit must not change the model of a run that has begun."""
+        begun = self.work.has_checkpoints() and self.work.get("inputs", {}).get("--preset")
+        return self.preset or begun or choose_preset(len(self.train), gpu, self.max_minutes)
 
     def _follow(self, plan: Plan) -> None:
-        if not self.record.get("text"):
-            self._prepare_text(plan.preset)
-        text = Prepared(**self.record.get("text"))
-        plan = replace(plan, text=text)
+        work = self.work
+        if not work.get("text"):
+            self._prepare(plan)
+        plan = replace(plan, text=Prepared(**work.get("text")))
         if self.max_minutes is not None:
-            plan = replace(
-                plan, seconds=60 * self.max_minutes - self.record.get("preparation time")
-            )
+            plan = replace(plan, seconds=60 * self.max_minutes - work.get("preparation time"))
         stages = plan.stages()
         # The first stage is settled once the second has started from it.
-        for stage in stages[1:] if self._has_checkpoints(STAGES[1]) else stages:
+        for stage in stages[-1:] if work.has_checkpoints(STAGES[1]) else stages:
             self._train(stage)
-        self._export(stages[-1])
-        settings = TextSettings(text.usual_source, text.longest_source, plan.preset.summarizes)
-        decoding = layout.Decoding(max_len_a=text.max_len_a, max_len_b=text.max_len_b)
-        _, checksum = layout.read_codes(self.out)
-        layout.Manifest(settings, decoding, checksum).write(
-            self.out
-        )  # Last: it marks a whole folder.
 
-    def _prepare_text(self, preset: Preset) -> None:
-        folder, binarised = self.work / "text", self.work / "bin"
-        say(f"Learning subwords from {len(self.train):,} pairs.")
-        text = prepare(self.train, self.valid, preset.merges, folder, preset.summarizes)
-        if preset.summarizes and text.longest_source == MAX_PIECES:
-            say(f"Longer sources were cut to their first {MAX_PIECES} subwords.")
-        if text.too_long:
-            say(f"Left out {text.too_long:,} pairs with over {MAX_PIECES} subwords on a side.")
-        flags: list[object] = ["-s", layout.SOURCE, "-t", layout.TARGET, "--destdir", binarised]
+        Checkpoint.read(stages[-1].best).write(work.out / layout.WEIGHTS)
+        if not (work.out / layout.MANIFEST).exists():  # Its owner may have edited it since.
+            text_folder.copy_settings(plan.text_folder, work.out)
+        say(plan.measure.verdict(stages[-1].best, plan.text.valid_pairs))
+
+    def _prepare(self, plan: Plan) -> None:
+        folder, valid = plan.text_folder, self.valid
+        if self.max_minutes is not None and not plan.gpu:
+            valid = validation.affordable(valid, 60 * self.max_minutes * plan.cpu_speed)
+        if len(valid) < len(self.valid):
+            say(f"To keep to the time, validating on {len(valid):,} of {len(self.valid):,} pairs.")
+        if self.parent:
+            text = text_folder.for_fine_tuning(self.train, valid, self.parent, folder)
+        else:
+            text = text_folder.for_new_model(self.train, valid, plan.preset, folder)
+
+        source, target = (folder / name for name in layout.DICTIONARIES)
+        flags: list[object] = ["-s", layout.SOURCE, "-t", layout.TARGET, "--destdir", plan.data]
         flags += ["--trainpref", folder / "train", "--validpref", folder / "valid"]
-        flags += ["--srcdict", folder / DICTIONARY, "--joined-dictionary"]
-        run_stock("preprocess", flags, self.work / "preprocess.log")
-        self.record.finish("preparation time", time.monotonic() - self.started)
-        self.record.finish("text", asdict(text))
+        flags += ["--srcdict", source, "--tgtdict", target]
+        run_stock("preprocess", flags, self.work.folder / "preprocess.log")
+        self.work.finish("preparation time", time.monotonic() - self.started)
+        self.work.finish("text", asdict(text))
 
     def _train(self, stage: Stage) -> None:
-        name = stage.folder.name
-        finished = self.record.get(name)
-        if finished and (stage.seconds or math.inf) <= (finished["seconds"] or math.inf):
+        name, args = stage.folder.name, parse(stage.flags)
+        limits = {"updates": args.max_update, "hours": args.stop_time_hours}  # 0 is no limit.
+        reached = self.work.get(name) if stage.best.exists() else None
+        if reached and all((limits[x] or math.inf) <= (reached[x] or math.inf) for x in limits):
             say(f"The {name} stage is complete.")
             return
-        progress = Progress(name, parse(stage.flags).max_update)
+        self.work.finish(name, None)  # If this is interrupted, the earlier result no longer holds.
+        progress = Progress(name, args.max_update)
         with progress.bar:
-            run_stock("train", stage.flags, self.work / f"{name}.log", progress)
+            run_stock("train", stage.flags, self.work.folder / f"{name}.log", progress)
         require(
             stage.best.exists(), f"fairseq-train saved no {stage.best}: check the flags after --"
         )
-        self.record.finish(name, {"seconds": stage.seconds})
-
-    def _export(self, stage: Stage) -> None:
-        sources = dict.fromkeys(layout.DICTIONARIES, DICTIONARY) | {layout.CODES: layout.CODES}
-        for name, source in sources.items():
-            with replacing(self.out / name) as partial:
-                shutil.copyfile(self.work / "text" / source, partial)
-        Checkpoint.read(stage.best).write(self.out / layout.WEIGHTS)
-
-
-def _digest(pairs: list[Pair]) -> str:
-    digest = hashlib.sha256()
-    for source, target in pairs:
-        digest.update(f"{source}\t{target}\n".encode())
-    return digest.hexdigest()
+        self.work.finish(name, limits)

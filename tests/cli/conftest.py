@@ -1,4 +1,3 @@
-import os
 import signal
 import subprocess
 import sys
@@ -61,8 +60,9 @@ def trained(tmp_path_factory):
     with start(*arguments, stderr=subprocess.DEVNULL, start_new_session=True) as interrupted:
         while interrupted.poll() is None and not list(folder.glob("work/*/checkpoint_last.pt")):
             time.sleep(0.02)
-        os.killpg(interrupted.pid, signal.SIGINT)
+        interrupted.send_signal(signal.SIGINT)  # to it alone, so that it has to stop the workers
     assert interrupted.returncode == 130
+    assert not (folder / "model.json").exists()
     with start(*arguments, stderr=subprocess.PIPE) as resumed:
         messages = resumed.stderr.read()
     assert resumed.returncode == 0, messages

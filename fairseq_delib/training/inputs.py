@@ -1,0 +1,86 @@
+"""The training and validation pairs, from whichever kind of file holds them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from fairseq_delib.errors import require
+from fairseq_delib.text.corpus import Corpus, Pair, hold_out, read_pairs
+from fairseq_delib.text.tmx import read_tmx
+from fairseq_delib.text.tsv import has_spreadsheet_quoting, read_tsv
+from fairseq_delib.training.commands import say
+
+HELD_OUT_SHARE = 0.02
+MOST_HELD_OUT = 2000
+SHOWN_CHARACTERS = 40
+
+
+@dataclass
+class Reader:
+    encoding: str
+    columns: tuple[int, int] | None = None
+    languages: Pair | None = None
+
+    def splits(
+        self, train_files: Sequence[str], valid_files: Sequence[str] | None
+    ) -> tuple[list[Pair], list[Pair]]:
+        require(
+            not (self.columns or self.languages) or 1 in (len(train_files), len(valid_files or ())),
+            "--columns and --languages are for one TSV or TMX file: of two, the source is first",
+        )
+        train = self.read(train_files)
+        if valid_files:
+            return train, self.read(valid_files, every_line=True)
+        size = len(train)
+        train, valid = hold_out(train, min(max(round(size * HELD_OUT_SHARE), 1), MOST_HELD_OUT))
+        require(train, "there are too few different pairs to hold any out: give more, or --valid")
+        say(f"Held out {len(valid):,} of {size:,} pairs for validation.")
+        if duplicates := size - len(train) - len(valid):
+            say(f"Left out {duplicates:,}: duplicates of those.")
+        return train, valid
+
+    def read(self, files: Sequence[str], every_line: bool = False) -> list[Pair]:
+        """`every_line` keeps the blank lines of two files, which `score` also counts."""
+        names = " and ".join(files)
+        require(len(files) <= 2, f"give two files, or one TSV or TMX file, not {names}")
+        corpus = self._one(files[0]) if len(files) == 1 else self._two(files, every_line)
+        nothing = f"no {corpus.unit} has text in both the source and the target of {names}"
+        require(any(map(all, corpus.pairs)), nothing)
+        # The next file is read in the same direction, whatever its own order.
+        self.languages = self.languages or corpus.languages
+
+        direction = f", {' to '.join(corpus.languages)}" if corpus.languages else ""
+        source, target = (text[:SHOWN_CHARACTERS] for text in corpus.pairs[0])
+        say(f"Read {len(corpus.pairs):,} pairs from {names}{direction}.")
+        say(f"  The first begins {source!r} and {target!r}.")
+        for omission in corpus.omissions():
+            say(f"  {omission}")
+        return corpus.pairs
+
+    def _one(self, path: str) -> Corpus:
+        if _kind(path) in (".tmx", ".xml"):
+            return read_tmx(Path(path), self.languages)
+        corpus = read_tsv(path, self.encoding, self.columns, self.languages)
+        if has_spreadsheet_quoting(corpus.pairs):
+            say(
+                f'warning: {path} has "" inside quotes, as spreadsheets write. Quotes stay as text.'
+            )
+        return corpus
+
+    def _two(self, files: Sequence[str], every_line: bool) -> Corpus:
+        for path in files:
+            require(
+                _kind(path) not in (".tsv", ".tmx"),
+                f"{path} holds both sides: give it alone, or give a file for each side",
+            )
+        pairs = read_pairs(files[0], files[1], self.encoding)
+        if every_line:
+            return Corpus(pairs=pairs)
+        corpus = Corpus()
+        for number, pair in enumerate(pairs, start=1):
+            corpus.add(number, *pair)
+        return corpus
+
+
+def _kind(path: str) -> str:
+    return Path(path.lower().removesuffix(".gz")).suffix
