@@ -4,6 +4,7 @@ import base64
 import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib import style
@@ -21,7 +22,13 @@ from fairseq_delib.report.systems import System
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = {"draft": "#e69f00", "final": "#0072b2", "alone": "#777777"}
 GROUP_COLOURS = ["#0072b2", "#d55e00", "#007a59", "#a8508a", "#555555", "#8a6d00"]
-_LINES = {"draft": "s-", "final": "o-", "alone": "^--"}
+# The draft's square is hollow, because it often lies on the final text's dot.
+_LINES: dict[str, dict[str, Any]] = {
+    "draft": {"color": COLOURS["draft"], "marker": "s", "fillstyle": "none", "markersize": 7},
+    "final": {"color": COLOURS["final"], "marker": "o"},
+    "alone": {"color": COLOURS["alone"], "marker": "^", "linestyle": "--"},
+    "training": {"color": COLOURS["alone"], "marker": ".", "markevery": [-1]},
+}
 _STYLE = {
     "figure.figsize": (5, 3.2),
     "figure.subplot.left": 0.13,
@@ -55,10 +62,11 @@ def by_group(groups: Sequence[Group], systems: Sequence[System], score: str, by:
     spans = ["–".join(dict.fromkeys(f"{x:.0f}" for x in (g.low, g.high))) for g in groups]
     for system in systems:
         values = [group.scores[system.role] for group in groups]
-        axes.plot(values, _LINES[system.role], color=COLOURS[system.role], label=system.title)
+        axes.plot(values, label=system.title, **_LINES[system.role])
         described.append(f"{system.title}: {', '.join(f'{value:.1f}' for value in values)}.")
     labels = [f"{span}\n({group.size:,})" for span, group in zip(spans, groups, strict=True)]
     axes.set_xticks(range(len(groups)), labels, fontsize=8)
+    axes.margins(x=0.1)
     return _finish(axes, " ".join([f"{score} by {by}: {', '.join(spans)}.", *described]))
 
 
@@ -81,9 +89,9 @@ def scatter(points: Array, shares: Array, groups: Sequence[int]) -> Plot:
 
 def training(log: Log) -> Iterator[Plot]:
     """The loss, and any score that was measured in validation."""
-    # `loss` includes label smoothing, and for two passes, both of theirs.
+    # `loss` includes label smoothing, so it serves only if there is nothing else.
     losses = ("nll_loss", "loss")
-    trained = {("training", "alone"): curve(log.training, *losses)}
+    trained = {("training", "training"): curve(log.training, *losses)}
     yield _curves("loss (bits a token)", trained | _validated(log, *losses))
     for name, title in {"bleu": "BLEU", "rouge": "ROUGE-L F1"}.items():
         if curve(log.validation, name):
@@ -106,12 +114,11 @@ def _validated(log: Log, *names: str) -> dict[tuple[str, str], Curve]:
 
 @_styled
 def _curves(title: str, curves: dict[tuple[str, str], Curve]) -> Plot:
-    """The keys of `curves` are a label and the role whose colour it takes."""
+    """The keys of `curves` are a label and a key of `_LINES`."""
     axes, described = _axes("updates", title), []
-    for (label, role), points in curves.items():
+    for (label, look), points in curves.items():
         if points:
-            line = "-" if role == "alone" and len(points) > 1 else _LINES[role]
-            axes.plot(list(points), list(points.values()), line, color=COLOURS[role], label=label)
+            axes.plot(list(points), list(points.values()), label=label, **_LINES[look])
             described.append(f"{label} ends at {points[max(points)]:g}")
     low, high = axes.get_ylim()
     spare = max(0, 1 - (high - low)) / 2  # On too fine a scale, noise looks like a trend.
