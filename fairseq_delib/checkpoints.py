@@ -4,7 +4,7 @@ They leave out the optimizer, and the command line with the paths of the trainer
 """
 
 from argparse import Namespace
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,11 +14,11 @@ from fairseq.models import ARCH_MODEL_REGISTRY
 from fairseq.tasks import FairseqTask
 from torch import Tensor
 
-from fairseq_delib.errors import require
+from fairseq_delib.errors import InputError, require
 from fairseq_delib.models.config import flag
 from fairseq_delib.models.fingerprint import fingerprint, require_same_dictionaries
 from fairseq_delib.models.model import Model
-from fairseq_delib.models.stock_transformer import as_dict
+from fairseq_delib.models.stock_transformer import as_dict, fitting_weights
 from fairseq_delib.text.files import replacing
 
 # fairseq-validate fills in only those of its flags that the checkpoint has a key for.
@@ -37,9 +37,12 @@ class Checkpoint(NamedTuple):
 
     @staticmethod
     def read(path: str | Path) -> "Checkpoint":
-        state = checkpoint_utils.load_checkpoint_to_cpu(str(path))
+        return Checkpoint.of(read_state(path))
+
+    @staticmethod
+    def of(state: dict[str, Any]) -> "Checkpoint":
         options = as_dict(state["cfg"].model)
-        arch = options.get("arch") or options["_name"]
+        arch = str(options.get("arch") or options.get("_name"))
         config = getattr(ARCH_MODEL_REGISTRY.get(arch), "config_type", None)
         return Checkpoint(arch, config.given(options) if config else options, state["model"])
 
@@ -64,28 +67,52 @@ class Checkpoint(NamedTuple):
 
     def build(self, task: FairseqTask) -> Model:
         """The model, in eval mode, over `task`'s dictionaries."""
-        require("dictionaries" in self.weights, f"{self.arch} is not one of our architectures")
+        require(
+            "dictionaries" in self.weights
+            and issubclass(ARCH_MODEL_REGISTRY.get(self.arch, object), Model),
+            f"{self.arch} is not one of our architectures",
+        )
         current = fingerprint(task.source_dictionary, task.target_dictionary)
-        require_same_dictionaries(self.weights["dictionaries"], current)
-        model = task.build_model(self._args(), from_checkpoint=True)
-        model.load_state_dict(self.weights)
+        with fitting_weights():
+            require_same_dictionaries(self.weights["dictionaries"], current)
+            model = task.build_model(self._args(), from_checkpoint=True)
+            model.load_state_dict(self.weights)
         return model.eval()
 
     def _args(self) -> Namespace:
         return Namespace(**{**self.settings, "_name": self.arch, "arch": self.arch})
 
 
-def average(paths: Sequence[Path]) -> Checkpoint:
+def read_state(path: str | Path) -> dict[str, Any]:
+    """All that fairseq saved. The repairs in `compat/` see to it that this runs no code."""
+    try:
+        state = checkpoint_utils.load_checkpoint_to_cpu(str(path))
+    except OSError as error:
+        raise InputError(str(error)) from None
+    require(state.get("cfg") and state["cfg"].get("model"), f"{path} has no model settings")
+    require(
+        isinstance(state["model"], dict) and all(map(torch.is_tensor, state["model"].values())),
+        f"{path} has no weights",
+    )
+    return state
+
+
+def average(
+    paths: Sequence[Path], read: Callable[[Path], Checkpoint] = Checkpoint.read
+) -> Checkpoint:
     """The mean of checkpoints of one model, the same in whatever order they are named."""
     first_path, *others = sorted(paths, key=Path.resolve)
-    first = Checkpoint.read(first_path)
+    first = read(first_path)
     sums = {name: x.double() for name, x in first.weights.items() if x.is_floating_point()}
     for path in others:
-        other = Checkpoint.read(path)
+        other = read(path)
         differences = _differences(first, other)
         require(not differences, f"{first_path} and {path} differ in {', '.join(differences)}")
         sums = {name: total + other.weights[name] for name, total in sums.items()}
-    means = {name: (total / len(paths)).float() for name, total in sums.items()}
+    # In place, so that tied weights stay one tensor, and are saved once.
+    means = {name: x.float() for name, x in first.weights.items() if name in sums}
+    for name, mean in means.items():
+        mean.copy_(sums[name] / len(paths))
     return first._replace(weights=first.weights | means)
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Iterator
+from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,6 +19,7 @@ from fairseq_delib.text.nbest import Entry, read_lists
 from fairseq_delib.training.commands import say
 
 if TYPE_CHECKING:
+    from fairseq_delib.evaluation.sacre import Bleu
     from fairseq_delib.hub import Translator
 
 WINDOW_LISTS = 32
@@ -113,17 +115,19 @@ def _best(entries: list[Entry], scores: list[float]) -> str:
 
 
 def _sentence_bleus(entries: list[Entry], reference: str) -> list[float]:
-    from sacrebleu import BLEU
-
-    metric = BLEU(lowercase=True, effective_order=True)
-    return [metric.sentence_score(clean(entry.text), [reference]).score for entry in entries]
+    texts = [clean(entry.text) for entry in entries]
+    return [scores["bleu"] for scores in _bleu().sentence_scores(texts, [reference])]
 
 
 def _compare(choices: list[list[str]], references: list[str]) -> None:
-    from sacrebleu import BLEU
-
-    metric = BLEU(lowercase=True, force=True)
     titles = "the list's own best", "rescored", "oracle"
     for title, texts in zip(titles, zip(*choices, strict=True), strict=True):
-        score = metric.corpus_score([clean(text) for text in texts], [references]).score
+        score = _bleu().corpus_scores([clean(text) for text in texts], [references])["bleu"]
         say(f"{title}: {score:.2f} BLEU, ignoring case")
+
+
+@cache
+def _bleu() -> "Bleu":
+    from fairseq_delib.evaluation.sacre import Bleu
+
+    return Bleu(lowercase=True)

@@ -6,6 +6,7 @@ torch unpickles only the types on its list. fairseq also saves an `argparse.Name
 
 import os
 import re
+import sys
 from argparse import Namespace
 from collections.abc import Callable
 from typing import Any
@@ -15,10 +16,13 @@ import torch
 from fairseq import checkpoint_utils
 from fairseq.logging import meters
 
+from .checkpoint_settings import SettingError
 from .errors import RefusalError
 from .patching import wrap
 
 CHECKPOINT_KEYS = {"model", "optimizer_history", "extra_state"}
+# fairseq's users often set this to load any checkpoint at all. With the repairs, they need not.
+UNSAFE_LOADING = "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"
 
 
 def plain_data_types() -> list[Any]:
@@ -38,13 +42,21 @@ def plain_data_types() -> list[Any]:
 def load_checkpoint_to_cpu(
     stock: Callable[..., dict[str, Any]], path: str, *args: Any, **kwargs: Any
 ) -> dict[str, Any]:
+    if UNSAFE_LOADING in os.environ and "fairseq_delib" in sys.modules:
+        _refuse_if_faulty(path)
     try:
         return stock(path, *args, **kwargs)
-    except Exception as error:
+    except SettingError as error:
+        raise RefusalError(f"{path} is not loaded: {error}") from None
+    except Exception:
         # A damaged file can raise almost any type of error, so look at the file, not at the error.
-        if os.path.isfile(path) and (fault := find_fault(path)):
-            raise RefusalError(f"{path} {fault}") from error
+        _refuse_if_faulty(path)
         raise
+
+
+def _refuse_if_faulty(path: str) -> None:
+    if os.path.isfile(path) and (fault := find_fault(path)):
+        raise RefusalError(f"{path} {fault}")
 
 
 def find_fault(path: str) -> str | None:

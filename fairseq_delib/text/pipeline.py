@@ -14,7 +14,7 @@ TOKENIZERS = ("moses", "space")
 class Pipeline:
     """Tokenise, then lower-case, then cut. Names are those of fairseq-interactive's flags."""
 
-    tokenizer: str = "space"
+    tokenizer: str = "none"  # "space" does nothing either, but says that the text is tokenised
     source_lang: str = "en"  # for Moses
     target_lang: str = "en"
     moses_no_dash_splits: bool = False
@@ -26,7 +26,7 @@ class Pipeline:
     bpe_vocabulary: bool = False  # The codes were applied with apply-bpe's --vocabulary.
 
     def __post_init__(self) -> None:
-        if self.tokenizer not in TOKENIZERS or self.bpe not in (*SUBWORD_KINDS, "none"):
+        if self.tokenizer not in (*TOKENIZERS, "none") or self.bpe not in (*SUBWORD_KINDS, "none"):
             raise ValueError(f"{self.tokenizer} with {self.bpe} is not a known pipeline")
 
 

@@ -77,4 +77,4 @@ class StockCodec(Codec):
         return SentencePiece.SPACE not in text and self._alphabet.issuperset(spelled)
 
     def _fits(self, limit: int, masked: str) -> bool:
-        return len(self.source.cut(masked)) <= limit
+        return masked.count(" ") < limit and len(self.source.cut(masked)) <= limit  # Moses is slow.
