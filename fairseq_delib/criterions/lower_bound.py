@@ -24,8 +24,8 @@ from fairseq_delib.errors import require
 from fairseq_delib.models.memory import Encoded
 from fairseq_delib.models.model import Deliberated, DeliberationModel
 from fairseq_delib.ops.dropout import without_dropout
-from fairseq_delib.search.ensemble import Reader
 from fairseq_delib.search.settings import SearchSettings, Symbols
+from fairseq_delib.search.step import Reader
 
 Estimator: Any = ChoiceEnum(["stable", "paper"])
 

@@ -6,9 +6,9 @@ from torch import Tensor
 from fairseq_delib.models.prediction import Prediction
 from fairseq_delib.ops.cross_entropy import without_words
 from fairseq_delib.search.beam import beam_search
-from fairseq_delib.search.ensemble import Reader
 from fairseq_delib.search.sampling import sample
 from fairseq_delib.search.settings import SearchSettings, Symbols
+from fairseq_delib.search.step import Reader
 
 
 def draw_outputs(
@@ -18,7 +18,7 @@ def draw_outputs(
     if search:
         return beam_search([reader], symbols, search, limits).best(count).to(limits.device)
     owners = torch.arange(len(limits), device=limits.device).repeat_interleave(count)
-    return sample(Reader(reader.decoder, reader.encoded.select(owners)), symbols, limits[owners])
+    return sample(reader.select(owners), symbols, limits[owners])
 
 
 def leave_one_out(rewards: Tensor) -> Tensor:

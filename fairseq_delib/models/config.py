@@ -57,6 +57,10 @@ class ModelConfig:
     def initialise(self, model: nn.Module) -> None:
         """Override the layers' own initial weights, for a paper that prescribes others."""
 
+    def traces_whole_sentences(self) -> bool:
+        """Whether `encode` and `run` do the same operations whatever the sentences' lengths."""
+        return False
+
     def check(self) -> None:
         """Raise `InputError` for settings that cannot make a model."""
         for item in fields(self):

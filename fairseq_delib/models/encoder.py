@@ -27,10 +27,12 @@ class Encoder(FairseqEncoder):
         raise NotImplementedError
 
     def forward(self, src_tokens: Tensor, src_lengths: Tensor | None = None) -> Encoded:
-        tokens = pad_on_right(src_tokens, self.dictionary.pad())
-        if self.config.source_order == "reversed":
-            tokens = tokens.gather(1, self.reading_order(tokens))
+        tokens = self.in_reading_order(src_tokens)
         return self.encode(tokens, tokens.eq(self.dictionary.pad()))
+
+    def in_reading_order(self, src_tokens: Tensor) -> Tensor:
+        tokens = pad_on_right(src_tokens, self.dictionary.pad())
+        return tokens.gather(1, self.reading_order(tokens))
 
     def reading_order(self, tokens: Tensor) -> Tensor:
         """Where each of `tokens` (B, S), padded on the right, lies in the memory, and back."""

@@ -26,7 +26,7 @@ from fairseq_delib.models.transformer_layers import (
     SelfAttention,
     Visible,
 )
-from fairseq_delib.ops.attention import Keys, additive_mask, flatten_keys, unflatten_keys
+from fairseq_delib.ops.attention import Keys, additive_mask
 from fairseq_delib.ops.dropout import Dropout
 from fairseq_delib.ops.packing import Packing
 from fairseq_delib.ops.precision import product_dtype
@@ -66,6 +66,9 @@ class TransformerConfig(ModelConfig):
                 f"--{side}-embed-dim {dim} must be at least 4, and a multiple of "
                 f"--{side}-attention-heads {heads}",
             )
+
+    def traces_whole_sentences(self) -> bool:
+        return type(self) is TransformerConfig  # A subclass may add anything.
 
     def build_encoder(self, dictionary: Dictionary, embedding: nn.Embedding) -> Encoder:
         return TransformerEncoder(self, dictionary, embedding)
@@ -123,8 +126,7 @@ class Stack(nn.Module):
     ) -> tuple[Packing, Tensor]:
         """Run whole sentences, in which no query sees the keys that are `hidden` from it."""
         packing, mask = Packing.of(padding), additive_mask(hidden, product_dtype(words))
-
-        seen = [partial(Keys, mask=mask)] * len(self.layers)
+        seen = [mask] * len(self.layers)
         return packing, self(words, slice(words.size(1)), packing, seen, self.prepare(memories))
 
 
@@ -151,7 +153,7 @@ class TransformerDecoder(Decoder):
     ) -> None:
         super().__init__(config, dictionary, embedding, config.decoder_embed_dim, bias=False)
         self.stack = Stack(config, "decoder", dictionary.pad(), memory_dims)
-        self.state_dim = config.decoder_embed_dim
+        self.state_dim, self.memory_count = config.decoder_embed_dim, len(memory_dims)
 
     def run(
         self, previous: Tensor, padding: Tensor, encoded: Encoded
@@ -163,18 +165,20 @@ class TransformerDecoder(Decoder):
 
     def initial_cache(self, encoded: Encoded) -> Cache:
         """A sentence's hypotheses are the positions of one sequence, so they share its memories."""
-        memories = flatten_keys(
-            keys for layer in self.stack.prepare(encoded.memories) for keys in layer
-        )
-        tree = Tree.empty(len(self.stack.layers), like=memories[0])
-        position = memories[0].new_zeros(len(memories[0]), 1, dtype=torch.long)
-        return Cache(memories, [position, *tree.nodes], [tree.ancestors])
+        layers = self.stack.prepare(encoded.memories)
+        parts = [part.contiguous() for layer in layers for keys in layer for part in keys[:2]]
+        tree = Tree.empty(len(layers), like=parts[0])
+        position = parts[0].new_zeros(parts[0].size(0), 1, dtype=torch.long)
+        masks = [keys.mask for keys in layers[0]]  # Every layer has the same.
+        return Cache(masks + parts, [position, *tree.nodes], [tree.ancestors])
 
     def step(self, words: Tensor, cache: Cache) -> tuple[Tensor, Cache]:
         (position, *nodes), (ancestors,) = cache.shared, cache.own
-        tree, keys = Tree(nodes, ancestors), unflatten_keys(cache.memories)
-        count = len(keys) // len(self.stack.layers)
-        memories = [keys[start : start + count] for start in range(0, len(keys), count)]
+        tree, parts = Tree(nodes, ancestors), iter(cache.memories)
+        masks = [next(parts).repeat(1, 1, words.size(1), 1) for _ in range(self.memory_count)]
+        memories = [
+            [Keys(next(parts), next(parts), mask) for mask in masks] for _ in self.stack.layers
+        ]
         packing = Packing(words.size(0), words.size(1))
         x = self.stack(self.embedding(words), position, packing, tree.grow(), memories)
         return x, Cache(cache.memories, [position + 1, *tree.nodes], [tree.ancestors])

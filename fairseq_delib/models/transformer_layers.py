@@ -14,11 +14,12 @@ from fairseq_delib.models.watching import show
 from fairseq_delib.ops.attention import (
     Keys,
     additive_mask,
-    dot_product_attention,
     dot_product_weights,
+    split_heads,
 )
 from fairseq_delib.ops.dropout import Dropout
 from fairseq_delib.ops.packing import Packing
+from fairseq_delib.ops.traced_attention import attend
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": torch.relu_,
@@ -26,8 +27,9 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "gelu_accurate": partial(nn.functional.gelu, approximate="tanh"),
 }
 
-# Given the new rows' keys and values (B, heads, T, d), all that those rows may attend to.
-Visible = Callable[[Tensor, Tensor], Keys]
+# What self-attention may see. Over whole sentences that is an additive mask. A search, which
+# remembers earlier steps, gives a function that attends with the new queries, keys and values.
+Visible = Tensor | Callable[[Tensor, Tensor, Tensor], Tensor]
 
 
 class Positions(nn.Module):
@@ -49,21 +51,17 @@ class Positions(nn.Module):
 class Attention(nn.Module):
     def __init__(self, dim: int, heads: int, dropout: float) -> None:
         super().__init__()
-        self.heads = heads
+        self.dim, self.heads = dim, heads
         self.dropout = Dropout(dropout)
         self.output = nn.Linear(dim, dim)
         nn.init.xavier_uniform_(self.output.weight)
         nn.init.zeros_(self.output.bias)
 
-    def split_heads(self, rows: Tensor, packing: Packing, parts: int) -> Sequence[Tensor]:
-        """(N, parts * D) -> `parts` tensors (B, heads, T, d)"""
-        heads = packing.unpack(rows, (parts * self.heads, -1)).transpose(1, 2)
-        return heads.split([self.heads] * parts, dim=1) if parts > 1 else [heads]
+    def attend(self, queries: Tensor, keys: Keys) -> Tensor:
+        return attend(queries, keys, self.dropout.rate if self.dropout.active else 0.0)
 
-    def attend(self, queries: Tensor, keys: Keys, packing: Packing) -> Tensor:
-        rate = self.dropout.rate if self.dropout.active else 0.0
-        mixed = dot_product_attention(queries, keys, rate)
-        return self.output(packing.pack(mixed.transpose(1, 2)))
+    def as_keys(self, keys: Tensor, values: Tensor, mask: Tensor) -> Keys:
+        return Keys(split_heads(keys, self.heads), split_heads(values, self.heads), mask)
 
 
 class SelfAttention(Attention):
@@ -72,8 +70,12 @@ class SelfAttention(Attention):
         self.query_key_value = _projections(dim, dim, count=3)
 
     def forward(self, x: Tensor, packing: Packing, visible: Visible) -> Tensor:
-        queries, keys, values = self.split_heads(self.query_key_value(x), packing, 3)
-        return self.attend(queries, visible(keys, values), packing)
+        queries, keys, values = packing.unpack(self.query_key_value(x)).split([self.dim] * 3, dim=2)
+        if callable(visible):
+            mixed = visible(queries, keys, values)
+        else:
+            mixed = self.attend(queries, self.as_keys(keys, values, visible))
+        return self.output(packing.pack(mixed))
 
 
 class MemoryAttention(Attention):
@@ -84,13 +86,14 @@ class MemoryAttention(Attention):
 
     def prepare(self, memory: Memory) -> Keys:
         packing = Packing.of(memory.padding)
-        keys, values = self.split_heads(self.key_value(packing.pack(memory.values)), packing, 2)
-        return Keys(keys, values, additive_mask(memory.padding[:, None, None], keys.dtype))
+        joined = packing.unpack(self.key_value(packing.pack(memory.values)))
+        keys, values = joined.split([self.dim] * 2, dim=2)
+        return self.as_keys(keys, values, additive_mask(memory.padding[:, None, None], keys.dtype))
 
     def forward(self, x: Tensor, packing: Packing, keys: Keys) -> Tensor:
-        (queries,) = self.split_heads(self.query(x), packing, 1)
+        queries = packing.unpack(self.query(x))
         show(lambda: dot_product_weights(queries, keys).mean(dim=1))
-        return self.attend(queries, keys, packing)
+        return self.output(packing.pack(self.attend(queries, keys)))
 
 
 class FeedForward(nn.Module):

@@ -32,22 +32,26 @@ def additive_mask(hidden: Tensor, dtype: torch.dtype) -> Tensor:
     return torch.zeros_like(hidden, dtype=dtype).masked_fill_(hidden, -math.inf)
 
 
+def split_heads(x: Tensor, heads: int) -> Tensor:
+    """(B, T, D) -> (B, heads, T, d)"""
+    return x.view(x.size(0), x.size(1), heads, -1).transpose(1, 2)
+
+
 def dot_product_weights(queries: Tensor, keys: Keys) -> Tensor:
-    """softmax(QK'/sqrt(d) + mask), with queries (B, heads, T, d) and keys (B, heads, S, d)."""
-    scores = queries @ keys.keys.transpose(2, 3) * int(queries.size(3)) ** -0.5
-    return (scores + keys.mask).softmax(dim=3)
+    """softmax(QK'/sqrt(d) + mask), with queries (B, T, D) and keys (B, heads, S, d)."""
+    scores = split_heads(queries, keys.keys.size(1)) @ keys.keys.transpose(2, 3)
+    return (scores * keys.keys.size(3) ** -0.5 + keys.mask).softmax(dim=3)
 
 
 def dot_product_attention(queries: Tensor, keys: Keys, dropout: float = 0.0) -> Tensor:
-    """`dot_product_weights(queries, keys) @ keys.values`"""
-    if torch.jit.is_tracing():  # In this form, ONNX Runtime fuses the scale and the transpose.
-        return dot_product_weights(queries, keys) @ keys.values
+    """`dot_product_weights(queries, keys) @ keys.values`, with its heads joined: (B, T, D)."""
     if queries.is_cpu and queries.dtype == torch.bfloat16:
         # These products are too small, and their shapes too many, to gain from bf16.
         with torch.autocast("cpu", enabled=False):
             widened = Keys(*(part.float() for part in keys))
             return dot_product_attention(queries.float(), widened, dropout).bfloat16()
-    return scaled_dot_product_attention(queries, *keys, dropout)
+    mixed = scaled_dot_product_attention(split_heads(queries, keys.keys.size(1)), *keys, dropout)
+    return mixed.transpose(1, 2).flatten(2)
 
 
 def additive_weights(queries: Tensor, keys: Keys, energy: Tensor) -> Tensor:

@@ -1,7 +1,6 @@
 """Work on tokens only: move between a padded (B, T, ...) grid and its (N, ...) rows."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -23,7 +22,8 @@ class Packing:
     def of(padding: Tensor) -> "Packing":
         """Rows for the tokens. Some may be padding cells, whose values must go unused."""
         sentences, length = padding.shape
-        if not padding.is_cpu:  # Counting tokens would make the host wait for the GPU.
+        # Counting tokens would make the host wait for a GPU, and a trace would keep the count.
+        if not padding.is_cpu or torch.jit.is_tracing():
             return Packing(sentences, length)
         rows = padding.numel() - int(padding.sum())
         if torch.is_autocast_enabled("cpu"):
@@ -39,12 +39,12 @@ class Packing:
         rows = grid.reshape(-1, *features)
         return rows if self.cells is None else rows.index_select(0, self.cells)
 
-    def unpack(self, rows: Tensor, shape: Sequence[int] | None = None) -> Tensor:
-        """(N, ...) -> (B, T, ...), or (B, T, *shape). Cells with no row hold zeros."""
+    def unpack(self, rows: Tensor) -> Tensor:
+        """(N, ...) -> (B, T, ...). Cells with no row hold zeros."""
         if self.cells is not None:
             grid = rows.new_zeros(self.sentences * self.length, *rows.shape[1:])
             rows = grid.index_copy_(0, self.cells, rows)
-        return rows.view(self.sentences, self.length, *(shape or rows.shape[1:]))
+        return rows.view(self.sentences, self.length, *map(int, rows.shape[1:]))
 
 
 @dataclass(frozen=True)

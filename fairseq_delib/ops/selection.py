@@ -1,27 +1,28 @@
 """Choosing words from a distribution over the vocabulary."""
 
+import math
+
 import torch
 from torch import Tensor
 
-BLOCK = 64
+LARGEST_GROUP = 64
 
 
-def top_k(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    """`scores.topk(k)` for a (B, N) tensor.
+def top_k(scores: Tensor, k: int | Tensor) -> tuple[Tensor, Tensor]:
+    """`scores.topk(k)` for a (B, N) tensor. `k` is a tensor only while this is traced.
 
-    The k best values lie in the k blocks with the best maxima, and maxima are vectorised.
+    The k best values lie in the k groups with the best maxima, and maxima are vectorised.
     """
-    rows, columns = scores.shape
-    blocks = columns // BLOCK
-    if not scores.is_cpu or blocks < 4 * k:
-        return scores.topk(k)
-    maxima = scores[:, : blocks * BLOCK].view(rows, blocks, BLOCK).amax(dim=2)
-    best_blocks = maxima.topk(k, sorted=False).indices
-    candidates = torch.add(torch.arange(BLOCK), best_blocks[:, :, None], alpha=BLOCK).flatten(1)
-    if columns % BLOCK:
-        tail = torch.arange(blocks * BLOCK, columns).expand(rows, -1)
-        candidates = torch.cat([candidates, tail], dim=1)
-    values, places = scores.gather(1, candidates).topk(k)
+    columns = int(scores.size(1))
+    sizes = range(1, min(LARGEST_GROUP, math.isqrt(columns)) + 1)
+    size = max(size for size in sizes if columns % size == 0)
+    if not scores.is_cpu or size == 1:
+        return scores.topk(k)  # type: ignore[arg-type]
+    count = columns // size  # Group g holds the columns g, g + count, g + 2 count, ...
+    maxima = scores.view(-1, size, count).amax(dim=1)
+    best_groups = maxima.topk(torch.as_tensor(k).clamp(max=count), sorted=False).indices  # type: ignore[arg-type]
+    candidates = (best_groups[:, :, None] + torch.arange(0, columns, count)).flatten(1)
+    values, places = scores.gather(1, candidates).topk(k)  # type: ignore[arg-type]
     return values, candidates.gather(1, places)
 
 

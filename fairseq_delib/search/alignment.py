@@ -8,7 +8,7 @@ from torch import Tensor
 
 from fairseq_delib.models.encoder import pad_on_right
 from fairseq_delib.models.model import Model
-from fairseq_delib.search.ensemble import Reader
+from fairseq_delib.search.step import Reader
 
 
 class Weights(NamedTuple):
@@ -23,7 +23,7 @@ def attention(
 ) -> Weights:
     """The attention with which each model's reader writes `output` (B, T) for `source` (B, S)."""
     over_source, over_draft = [], []
-    for model, (decoder, encoded) in zip(models, readers, strict=True):
+    for model, (decoder, encoded, _) in zip(models, readers, strict=True):
         encoder, weights = model.encoder, decoder.attention(output, encoded)
         if encoder.remembers_words:
             order = encoder.reading_order(pad_on_right(source, encoder.dictionary.pad()))

@@ -7,6 +7,7 @@ The model offers k + 1 words for each hypothesis. The rest is bookkeeping on a f
 which numpy's calls are several times cheaper than torch's.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -16,8 +17,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from fairseq_delib.errors import require
-from fairseq_delib.search.ensemble import Ensemble, Floats, Integers, Reader, worth_dropping
+from fairseq_delib.search.ensemble import Candidates, Ensemble, Floats, Integers, worth_dropping
+from fairseq_delib.search.paths import Paths
 from fairseq_delib.search.settings import SearchSettings, Symbols
+from fairseq_delib.search.step import Reader
 
 
 @dataclass(frozen=True)
@@ -48,13 +51,14 @@ def beam_search(
     model = Ensemble(readers, settings.temperature)
     penalties = np.zeros(readers[0].decoder.output.out_features, np.float32)
     penalties[symbols.unk] = -settings.unkpen
-    penalties[[symbols.eos, *symbols.banned.tolist()]] = -np.inf  # EOS is a candidate apart.
+    penalties[symbols.banned.numpy()] = -np.inf
+    width = min(settings.beam + 1, len(penalties))
     beams = _Beams(limits.cpu().numpy(), settings, symbols)
     words = np.full((len(limits), 1), symbols.eos)
 
     while True:
-        candidates = model.candidates(words, penalties, min(settings.beam, len(penalties)))
-        parents, words = beams.advance(*candidates)
+        penalties[symbols.eos] = -np.inf if beams.step < settings.min_len else 0
+        parents, words = beams.advance(model.candidates(words, penalties, width))
         going = beams.going()
         if not len(going):
             return beams.finished()
@@ -70,83 +74,69 @@ class _Beams:
     """The live hypotheses of the sentences still in the batch, and the finished ones of all."""
 
     def __init__(self, limits: Integers, settings: SearchSettings, symbols: Symbols) -> None:
-        count = len(limits)
+        self.count, self.step, self.first_limit = len(limits), 0, limits.min()
         self.settings, self.symbols, self.limits = settings, symbols, limits
-        self.owners = np.arange(count)
-        self.room = np.full(
-            count, settings.beam
-        )  # how many more hypotheses each sentence may finish
-        self.totals: Floats = np.zeros((count, 1), np.float32)  # (B, W)
-        self.words: Integers = np.empty((count, 1, 0), np.int64)  # (B, W, T)
-        self.history: Floats = np.empty((count, 1, 0), np.float32)  # the total after each word
-        self.ended: list[tuple[Integers, Integers, Integers, Floats]] = []
-        self.count = count
+        self.owners = np.arange(self.count)
+        self.room = np.full(self.count, settings.beam)  # how many more may finish
+        self.totals: Floats = np.zeros((self.count, 1), np.float32)  # (B, W)
+        self.paths = Paths(symbols.pad)
+        self.nodes = np.zeros((self.count, 1), np.int64)  # (B, W)
+        self.ended: list[tuple[Integers, Integers, Integers]] = []  # sentences, ranks and nodes
 
-    def advance(self, log_probs: Floats, words: Integers) -> tuple[Integers, Integers]:
-        """Take `Ensemble.candidates`, and return the parents and words (B, k) that go on."""
-        count, _, width = words.shape
-        step, size = self.words.shape[2], self.settings.beam
+    def advance(self, candidates: Candidates) -> tuple[Integers, Integers]:
+        """Return the parents and words (B, k) that go on."""
+        log_probs, words, ending = candidates
+        (_, hypotheses, width), eos = words.shape, self.symbols.eos
         require(
-            not np.isnan(log_probs).any(), "the model's scores are NaN: its weights are damaged"
+            not math.isnan(log_probs.max()), "the model's scores are NaN: its weights are damaged"
         )
-        if step < self.settings.min_len:
-            log_probs[:, :, -1] = -np.inf
-        log_probs[self.limits == step, :, :-1] = -np.inf
+        if self.step >= self.first_limit:
+            last = self.limits == self.step
+            words[last], log_probs[last] = eos, -np.inf
+            log_probs[last, :, 0] = ending[last]
+        self.step += 1
 
-        rows = np.arange(count)[:, None]
-        totals, words = (
-            (log_probs + self.totals[:, :, None]).reshape(count, -1),
-            words.reshape(count, -1),
-        )
-        places = (-totals).argsort(axis=1, kind="stable")[:, :size]
-        ends = words[rows, places] == self.symbols.eos
-        if ends.any():
-            ending = self._extended(
-                rows, places // width, words[rows, places], totals[rows, places]
-            )
-            self._finish(ends & (totals[rows, places] > -np.inf), *ending)
-            totals[words == self.symbols.eos] = -np.inf
-            places = (-totals).argsort(axis=1, kind="stable")[:, :size]
+        totals = log_probs + self.totals[:, :, None]
+        places = self._best(totals)
+        if (ends := words.take(places) == eos).any():
+            ends &= totals.take(places) > -np.inf
+            self._finish(ends, self.nodes.take(places // width), totals.take(places))
+            totals[words == eos] = -np.inf
+            places = self._best(totals)
 
-        parents, words, self.totals = places // width, words[rows, places], totals[rows, places]
-        self.words, self.history = self._extended(rows, parents, words, self.totals)
-        return parents, words
+        parents, words, self.totals = places // width, words.take(places), totals.take(places)
+        self.nodes = self.paths.extend(self.nodes.take(parents), words, self.totals)
+        return parents % hypotheses, words
 
-    def _extended(
-        self, rows: Integers, parents: Integers, words: Integers, totals: Floats
-    ) -> tuple[Integers, Floats]:
-        return (
-            np.concatenate([self.words[rows, parents], words[:, :, None]], axis=2),
-            np.concatenate([self.history[rows, parents], totals[:, :, None]], axis=2),
-        )
+    def _best(self, totals: Floats) -> Integers:
+        """Where each sentence's best k lie in the flat `totals`: `take` is faster than indexing."""
+        order = (-totals).reshape(len(totals), -1).argsort(axis=1, kind="stable")
+        return order[:, : self.settings.beam] + np.arange(0, order.size, order.shape[1])[:, None]
 
     def going(self) -> Integers:
         return ((self.room > 0) & (self.totals[:, 0] > -np.inf)).nonzero()[0]
 
     def select(self, sentences: Integers) -> None:
-        for name in ("limits", "owners", "room", "totals", "words", "history"):
+        for name in ("limits", "owners", "room", "totals", "nodes"):
             setattr(self, name, getattr(self, name)[sentences])
 
-    def _finish(self, ends: NDArray[np.bool_], words: Integers, history: Floats) -> None:
+    def _finish(self, ends: NDArray[np.bool_], parents: Integers, totals: Floats) -> None:
         room_after = self.room[:, None] - ends.cumsum(axis=1)
-        rows, columns = (ends & (room_after >= 0)).nonzero()
-        slots = self.settings.beam - 1 - room_after[rows, columns]
-        self.ended.append((self.owners[rows], slots, words[rows, columns], history[rows, columns]))
+        kept = (ends & (room_after >= 0)).nonzero()
+        nodes = self.paths.extend(
+            parents[kept], np.full(len(kept[0]), self.symbols.eos), totals[kept]
+        )
+        self.ended.append((self.owners[kept[0]], self.settings.beam - 1 - room_after[kept], nodes))
         self.room = np.maximum(room_after[:, -1], 0)
 
     def finished(self) -> Hypotheses:
+        nodes = np.zeros((self.count, self.settings.beam), np.int64)
+        for owners, ranks, ends in self.ended:
+            nodes[owners, ranks] = ends
+        tokens, totals, lengths = self.paths.read(nodes, self.step)
         length_penalty = 0.0 if self.settings.unnormalized else self.settings.lenpen
-        shape = (self.count, self.settings.beam, self.words.shape[2])
-        tokens = np.full(shape, self.symbols.pad)
-        log_probs = np.zeros(shape, self.history.dtype)
-        scores = np.full(shape[:2], -np.inf, self.history.dtype)
-        lengths = np.zeros(shape[:2], np.int64)
-        for owners, slots, words, history in self.ended:
-            length = words.shape[1]
-            tokens[owners, slots, :length] = words
-            log_probs[owners, slots, :length] = np.diff(history, prepend=0)
-            scores[owners, slots] = history[:, -1] / length**length_penalty
-            lengths[owners, slots] = length
+        divisors = (lengths.clip(min=1) ** float(length_penalty)).astype(totals.dtype)
+        scores = np.where(lengths > 0, totals[:, :, -1] / divisors, -np.inf)
         rows, order = np.arange(self.count)[:, None], (-scores).argsort(axis=1, kind="stable")
-        parts = (tokens, log_probs, scores, lengths)
+        parts = (tokens, np.diff(totals, prepend=np.float32(0)), scores, lengths)
         return Hypotheses(*(torch.from_numpy(part[rows, order]) for part in parts))

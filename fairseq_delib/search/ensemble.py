@@ -10,21 +10,18 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from fairseq_delib.models.decoder import Decoder
 from fairseq_delib.models.decoding import Decoding
-from fairseq_delib.models.memory import Encoded
-from fairseq_delib.search.compiled import compiled_step
-from fairseq_delib.search.step import choose, next_log_probs
+from fairseq_delib.search.compiled import compiled
+from fairseq_delib.search.step import Reader, choose, next_log_probs
 
 Integers = NDArray[np.int64]
 Floats = NDArray[np.floating]
 
 
-class Reader(NamedTuple):
-    """One model's decoder for a pass, with what it reads."""
-
-    decoder: Decoder
-    encoded: Encoded
+class Candidates(NamedTuple):
+    log_probs: Floats  # (B, W, k)
+    words: Integers  # (B, W, k)
+    ending: Floats  # (B, W), the log-probability of EOS
 
 
 def mean_probability(log_probs: Sequence[Tensor]) -> Tensor:
@@ -41,30 +38,29 @@ class Ensemble:
         decoder = readers[0].decoder
         self.device, self.eos = decoder.output.weight.device, decoder.dictionary.eos()
         self.temperature = temperature
-        self.compiled = all(compiled_step(reader.decoder) for reader in readers)
-        self.members = [self._start(*reader) for reader in readers]
+        self.compiled = all(compiled(reader.decoder) for reader in readers)
+        self.members = [self._start(reader) for reader in readers]
+        self.no_penalties = np.zeros(decoder.output.out_features, np.float32)
 
-    def _start(self, decoder: Decoder, encoded: Encoded) -> Decoding:
-        cache = decoder.initial_cache(encoded)
-        if self.compiled and (step := compiled_step(decoder)):
-            return step.start(cache)
-        return Decoding(partial(next_log_probs, decoder), cache)
+    def _start(self, reader: Reader) -> Decoding:
+        decoder, encoded, cache = reader
+        if self.compiled and (fast := compiled(decoder)):
+            return fast.start(cache or decoder.initial_cache(encoded))
+        return Decoding(partial(next_log_probs, decoder), decoder.initial_cache(encoded))
 
     def log_probs(self, words: Integers) -> Tensor:
         """Step with `words` (B, W), and return the whole distribution (B * W, V)."""
         if self.compiled:
-            each = [torch.from_numpy(member.step(words).log_probs) for member in self.members]
+            steps = (member.step(words, self.no_penalties, 1) for member in self.members)
+            each = [torch.from_numpy(scored.log_probs) for scored in steps]
         else:
             each = [member.step(torch.from_numpy(words).to(self.device)) for member in self.members]
         if self.temperature != 1:
             each = [(log_probs / self.temperature).log_softmax(dim=1) for log_probs in each]
         return mean_probability(each)
 
-    def candidates(self, words: Integers, penalties: Floats, k: int) -> tuple[Floats, Integers]:
-        """Step, and return each hypothesis's k best words under `penalties` (V,), and then EOS.
-
-        Both their log-probabilities and the words are (B, W, k + 1).
-        """
+    def candidates(self, words: Integers, penalties: Floats, k: int) -> Candidates:
+        """Step, and return each hypothesis's k best words under `penalties` (V,)."""
         if self.compiled and len(self.members) == 1 and self.temperature == 1:
             log_probs, best, chosen = self.members[0].step(words, penalties, k)
             ending = log_probs[:, self.eos]
@@ -72,9 +68,8 @@ class Ensemble:
             scored = choose(self.log_probs(words), torch.from_numpy(penalties).to(self.device), k)
             parts = scored.log_probs[:, self.eos], scored.best, scored.words
             ending, best, chosen = (part.cpu().numpy() for part in parts)
-        best = np.concatenate([best, ending[:, None]], axis=1)
-        chosen = np.concatenate([chosen, np.full((len(chosen), 1), self.eos)], axis=1)
-        return best.reshape(*words.shape, -1), chosen.reshape(*words.shape, -1)
+        shape = (*words.shape, k)
+        return Candidates(best.reshape(shape), chosen.reshape(shape), ending.reshape(words.shape))
 
     def follow(self, parents: Integers) -> None:
         for decoding in self.members:

@@ -13,9 +13,10 @@ from fairseq_delib.models.model import Model
 from fairseq_delib.ops.cores import Item, Result, one_a_core
 from fairseq_delib.search.alignment import attention, printed
 from fairseq_delib.search.beam import Hypotheses, beam_search
-from fairseq_delib.search.compiled import compile_steps, compiled_step
-from fairseq_delib.search.ensemble import Reader, mean_probability
+from fairseq_delib.search.compiled import compile_passes, compiled, open_pass
+from fairseq_delib.search.ensemble import mean_probability
 from fairseq_delib.search.settings import SearchSettings, Symbols
+from fairseq_delib.search.step import Reader
 
 # A row for each sentence: `source`, and any of `target`, `id`, `prefix_tokens` and `constraints`.
 Batch = dict[str, Tensor]
@@ -36,7 +37,7 @@ class LastPass:
         return mean_probability(
             [
                 decoder.predict(decoder.shift(target), encoded).likelihood(target).log_probs
-                for decoder, encoded in self.readers
+                for decoder, encoded, _ in self.readers
             ]
         )
 
@@ -72,10 +73,10 @@ class Generator:
         self.symbols = Symbols.of(models[0].first_pass.dictionary)
         self.eos = self.symbols.eos  # fairseq's commands read this
 
-    def compile(self) -> None:
+    def compile(self, int8: bool = False) -> None:
         """For models whose weights will not change again."""
         for model in self.models:
-            compile_steps(model, self.passes)
+            compile_passes(model, self.passes, int8)
 
     def map(self, function: Callable[[Item], Result], batches: Iterable[Item]) -> list[Result]:
         """Run `function` on each batch: on all cores at once if the steps are compiled."""
@@ -84,19 +85,19 @@ class Generator:
 
     @property
     def _is_compiled(self) -> bool:
-        return all(compiled_step(model.first_pass) for model in self.models)
+        return all(compiled(model.first_pass) for model in self.models)
 
     def draft(self, source: Tensor) -> LastPass:
         """Encode `source` (B, S), and run the passes before the last."""
         positions = min(model.max_decoder_positions() for model in self.models)
         limits = self.settings.length_limits(source.ne(self.symbols.pad).sum(dim=1), positions)
-        readers = [Reader(model.first_pass, model.encoder(source)) for model in self.models]
+        readers = [open_pass(model, source) for model in self.models]
         if self.passes == 1:
             return LastPass(readers, limits, None)
         drafts = beam_search(readers, self.symbols, self.draft_settings, limits)
         best = drafts.best().to(source.device)
         readers = [
-            Reader(model.second_pass, model.read_draft(reader.encoded, best)[0])
+            open_pass(model, best, reader)
             for model, reader in zip(self.models, readers, strict=True)
         ]
         return LastPass(readers, limits, drafts)
@@ -144,9 +145,7 @@ class Generator:
     def _align(self, kind: str, source: Tensor, last: LastPass, results: Results) -> None:
         hypotheses = [hypothesis for found in results for hypothesis in found]
         owners = torch.tensor([row for row, found in enumerate(results) for _ in found])
-        readers = [
-            Reader(x.decoder, x.encoded.select(owners.to(source.device))) for x in last.readers
-        ]
+        readers = [reader.select(owners.to(source.device)) for reader in last.readers]
         source, pad = source[owners], self.symbols.pad
         output = pad_sequence([x["tokens"] for x in hypotheses], True, pad).to(source.device)
         weights = attention(self.models, readers, source, output).over_source
@@ -160,10 +159,10 @@ class Generator:
 class ReferenceScorer(Generator):
     """`--score-reference`: the last pass's score of the reference, given the model's own draft."""
 
-    def compile(self) -> None:
+    def compile(self, int8: bool = False) -> None:
         """Only the drafts are made step by step."""
         for model in self.models:
-            compile_steps(model, self.passes - 1)
+            compile_passes(model, self.passes - 1, int8)
 
     def finish(self, last: LastPass, batch: Batch) -> Results:
         require("target" in batch, "--score-reference needs references, and this input has none")

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from fairseq_delib.search.ensemble import Ensemble, Reader
+from fairseq_delib.search.ensemble import Ensemble
+from fairseq_delib.search.step import Reader
 
 # A Transformer's hypotheses attend over their whole tree, so a very wide one is cut into parts.
 HYPOTHESES_A_TREE = 100

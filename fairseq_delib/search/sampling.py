@@ -6,8 +6,9 @@ from torch import Tensor
 from fairseq_delib.ops.cross_entropy import without_words
 from fairseq_delib.ops.precision import sum_dtype
 from fairseq_delib.ops.selection import draw
-from fairseq_delib.search.ensemble import Reader, worth_dropping
+from fairseq_delib.search.ensemble import worth_dropping
 from fairseq_delib.search.settings import Symbols
+from fairseq_delib.search.step import Reader
 
 
 @torch.no_grad()

@@ -2,13 +2,24 @@
 
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
 from fairseq_delib.models.decoder import Decoder
 from fairseq_delib.models.decoding import Array, Cache
+from fairseq_delib.models.memory import Encoded
 from fairseq_delib.ops.precision import sum_dtype
 from fairseq_delib.ops.selection import top_k
+
+
+class Reader(NamedTuple):
+    """One model's decoder for a pass, with what it reads."""
+
+    decoder: Decoder
+    encoded: Encoded
+    cache: Cache | None = None  # the decoder's initial one, if a compiled opening has made it
+
+    def select(self, sentences: Tensor) -> "Reader":
+        return Reader(self.decoder, self.encoded.select(sentences))
 
 
 class Scored(NamedTuple):
@@ -26,7 +37,4 @@ def next_log_probs(decoder: Decoder, words: Tensor, cache: Cache) -> tuple[Tenso
 
 
 def choose(log_probs: Tensor, penalties: Tensor, k: int | Tensor) -> Scored:
-    """`k` is a tensor only while this is traced."""
-    scores = log_probs + penalties
-    best, words = top_k(scores, k) if isinstance(k, int) else torch.topk(scores, k)  # type: ignore[arg-type]
-    return Scored(log_probs, best, words)
+    return Scored(log_probs, *top_k(log_probs + penalties, k))

@@ -8,8 +8,8 @@ from fairseq.sequence_generator import SequenceGenerator
 from torch import Tensor
 
 from fairseq_delib.models.memory import Encoded
-from fairseq_delib.search.ensemble import Reader
 from fairseq_delib.search.generator import Batch, Generator, LastPass, Results
+from fairseq_delib.search.step import Reader
 
 
 class PassView(FairseqEncoderDecoderModel):
@@ -36,7 +36,7 @@ class StockSearchGenerator(Generator):
 
     build: Callable[[Sequence[PassView]], SequenceGenerator]
 
-    def compile(self) -> None:
+    def compile(self, int8: bool = False) -> None:
         """Stock search cannot use it, and parallel batches would make --sampling unrepeatable."""
 
     @torch.inference_mode(False)
@@ -46,9 +46,7 @@ class StockSearchGenerator(Generator):
         # Stock search has one length limit a batch, so sentences go in groups that share theirs.
         for limit in last.limits.unique():
             (group,) = (last.limits == limit).nonzero(as_tuple=True)
-            search = self.build(
-                [PassView(Reader(decoder, read.select(group))) for decoder, read in last.readers]
-            )
+            search = self.build([PassView(reader.select(group)) for reader in last.readers])
             search.max_len_a, search.max_len_b = 0, int(limit)
             search.token_indices_to_suppress = self.symbols.banned
             part = {name: rows[group] for name, rows in batch.items()}

@@ -100,7 +100,7 @@ def test_time_order_is_torchs(lengths):
 @given(st.integers(1, 9), st.integers(24, 20_000), st.integers(1, 24), st.floats(0, 1))
 def test_top_k_is_torchs(rows, columns, k, masked):
     scores = torch.randn(rows, columns).masked_fill_(torch.rand(rows, columns) < masked, -math.inf)
-    scores[0, -1] = 9  # in the part that fills no block
+    scores[0, -1] = 9
     values, places = top_k(scores, k)
     assert_close(values, scores.topk(k).values)
     assert_close(scores.gather(1, places), values)

@@ -9,7 +9,9 @@ import toys
 from torch.testing import assert_close
 
 from fairseq_delib.ops.cores import one_a_core
-from fairseq_delib.search import compiled
+from fairseq_delib.search import graph, int8
+from fairseq_delib.search.compiled import compiled
+from fairseq_delib.search.ensemble import Ensemble
 from fairseq_delib.search.generator import Generator
 from fairseq_delib.search.rescoring import list_log_probs
 from fairseq_delib.search.settings import SearchSettings
@@ -39,30 +41,39 @@ def decode(model, sample, **options):
         ("rnnsearch_review", {}),
         ("sutskever_lstm", {}),
         ("delib_transformer", {"share_all_embeddings": True, "activation_fn": "gelu_accurate"}),
-        ("onepass_transformer", {"decoder_normalize_before": True, "decoder_learned_pos": True}),
+        (
+            "onepass_transformer",
+            {
+                "decoder_normalize_before": True,
+                "decoder_learned_pos": True,
+                "encoder_learned_pos": True,
+                "source_order": "reversed",
+            },
+        ),
     ],
 )
 def test_compiled_steps_give_the_plain_results(arch, options, three_threads):
     model, samples = toys.model(arch, **options), [toys.random_batch(count) for count in (1, 11)]
     expected = [decode(model, sample, no_compile=True) for sample in samples]
-    assert not any(compiled.compiled_step(decoder) for decoder in model.decoders)
+    assert not any(compiled(decoder) for decoder in model.decoders)
     found = [decode(model, sample) for sample in samples]
-    assert all(compiled.compiled_step(decoder) for decoder in model.decoders)
+    assert all(compiled(decoder) for decoder in model.decoders)
+    assert all(bool(compiled(x).opening) == ("transformer" in arch) for x in model.decoders)
     assert_close(found, expected, atol=1e-4, rtol=0)
 
 
 def test_a_cached_graph_serves_other_weights_and_a_damaged_one_is_replaced(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    sample, traced, trace = toys.random_batch(), [], compiled._trace
-    monkeypatch.setattr(compiled, "_trace", lambda step: traced.append(step) or trace(step))
-    for seed, traces in enumerate([1, 1, 2, 2]):
+    sample, traced, trace = toys.random_batch(), [], graph._trace
+    monkeypatch.setattr(graph, "_trace", lambda step: traced.append(step) or trace(step))
+    for seed, traces in enumerate([2, 2, 3, 3]):
         if seed == 2:
-            (path,) = tmp_path.glob("fairseq-delib/*")
+            path, _ = tmp_path.glob("fairseq-delib/*")
             path.write_bytes(path.read_bytes()[:500])
         model = toys.model("onepass_transformer", seed=seed)
         expected = decode(model, sample, no_compile=True)
         assert_close(decode(model, sample), expected, atol=1e-4, rtol=0)
-        assert compiled.compiled_step(model.decoder) and len(traced) == traces
+        assert compiled(model.decoder) and len(traced) == traces
 
 
 def test_a_graph_traced_from_equal_weights_serves_unequal_ones(monkeypatch, tmp_path):
@@ -72,7 +83,7 @@ def test_a_graph_traced_from_equal_weights_serves_unequal_ones(monkeypatch, tmp_
     model = toys.model("delib_transformer")
     expected = decode(model, sample, no_compile=True)
     assert_close(decode(model, sample), expected, atol=1e-4, rtol=0)
-    assert len(list(tmp_path.glob("fairseq-delib/*"))) == 2
+    assert len(list(tmp_path.glob("fairseq-delib/*"))) == 4
 
 
 def test_compiled_members_make_an_ensemble_with_a_temperature_and_rescore():
@@ -91,10 +102,28 @@ def test_compiled_members_make_an_ensemble_with_a_temperature_and_rescore():
     assert_close(*results, atol=1e-4, rtol=0)
 
 
+@pytest.mark.parametrize("arch", ["delib_rnnsearch", "delib_transformer"])
+def test_int8_is_close_to_fp32_and_the_same_in_any_batch(arch, monkeypatch):
+    monkeypatch.setattr(int8, "FEWEST_WEIGHTS", 1)
+    source, target = (toys.padded(toys.random_sentences(6, seed)) for seed in (0, 1))
+    generator = Generator([toys.model(arch)], SearchSettings(), 2, passes=1)
+
+    @torch.no_grad()
+    def log_probs(rows):
+        model = Ensemble(generator.draft(source[rows]).readers)
+        return torch.stack([model.log_probs(x.numpy()) for x in target[rows].split(1, dim=1)], 1)
+
+    exact = log_probs(slice(6))
+    generator.compile(int8=True)
+    rounded = log_probs(slice(6))
+    assert 1e-4 < (rounded - exact).abs().mean() < 0.03
+    assert_close(log_probs(slice(2, 3)), rounded[2:3], atol=1e-5, rtol=0)
+
+
 def test_a_model_in_training_is_not_compiled():
     model = toys.model("rnnsearch")
     toys.task().build_generator([model], Namespace())
-    assert compiled.compiled_step(model.decoder) is None
+    assert compiled(model.decoder) is None
 
 
 def test_workers_use_one_thread_and_leave_the_rest_of_the_program_its_own(three_threads):

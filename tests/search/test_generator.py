@@ -9,7 +9,7 @@ from fairseq.sequence_generator import SequenceGenerator
 from torch.testing import assert_close
 
 from fairseq_delib import InputError
-from fairseq_delib.search.ensemble import Reader
+from fairseq_delib.search.step import Reader
 from fairseq_delib.search.stock import PassView
 
 SAMPLE = toys.random_batch(12)
