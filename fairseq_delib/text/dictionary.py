@@ -17,6 +17,8 @@ def read_counts(path: Path) -> dict[str, int]:
             try:
                 entry = line.decode().rstrip()
                 symbol, count = entry.removesuffix(_OVERWRITE).rsplit(" ", 1)
+                if "\r" in symbol:  # fairseq would read two lines.
+                    raise ValueError
                 repeated = symbol in counts or symbol in SPECIAL_SYMBOLS
                 counts[symbol] = int(count)
             except ValueError:

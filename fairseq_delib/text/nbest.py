@@ -1,6 +1,8 @@
 """Moses n-best lists: `id ||| hypothesis ||| features ||| score`, with ids counting from 0."""
 
 import math
+import re
+import unicodedata
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
@@ -11,10 +13,12 @@ from fairseq_delib.text.files import DEFAULT_ENCODING, clean, raw_lines
 
 MAX_HYPOTHESES = 10_000  # of one sentence
 
+_BREAKS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+
 
 class Entry(NamedTuple):
     sentence: int
-    text: str  # as the list has it
+    text: str  # as the list has it, but with composed accents, and nothing that could end a line
     score: float
     line: int
 
@@ -47,7 +51,8 @@ def _parse(line: str, number: int, path: str | Path) -> Entry:
         raise _refusal(path, number, f"the id {sentence[:20]!r} is not a whole number")
     try:
         if math.isfinite(value := float(score)):
-            return Entry(int(sentence), fields[1].strip(), value, number)
+            text = unicodedata.normalize("NFC", _BREAKS.sub(" ", fields[1])).strip()
+            return Entry(int(sentence), text, value, number)
     except ValueError:
         pass
     raise _refusal(path, number, f"the score {score[:20]!r} is not a number")
