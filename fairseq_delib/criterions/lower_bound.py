@@ -105,8 +105,9 @@ class DeliberationLowerBound(FairseqCriterion):
         loss = second.loss / count
         if stable:
             loss = loss + cfg.first_pass_weight * first.loss
-        if torch.is_grad_enabled():  # G1 and the second term of Ge.
-            weights = advantages.flatten() * (cfg.reward_weight if stable else 1.0) / count
+        reward_weight = cfg.reward_weight if stable else 1.0
+        if torch.is_grad_enabled() and reward_weight:  # G1 and the second term of Ge.
+            weights = advantages.flatten() * reward_weight / count
             loss = loss + score_function_loss(
                 passes.drafting,
                 passes.drafts,

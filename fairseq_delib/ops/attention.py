@@ -8,6 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
+# On a CPU, torch's fused kernel is slower than plain products over so few.
+MOST_KEYS_UNFUSED = 48
+
 
 class Keys(NamedTuple):
     """A memory made ready for one attention layer. Sentences are the first dimension."""
@@ -40,7 +43,7 @@ def split_heads(x: Tensor, heads: int) -> Tensor:
 def dot_product_weights(queries: Tensor, keys: Keys) -> Tensor:
     """softmax(QK'/sqrt(d) + mask), with queries (B, T, D) and keys (B, heads, S, d)."""
     scores = split_heads(queries, keys.keys.size(1)) @ keys.keys.transpose(2, 3)
-    return (scores * keys.keys.size(3) ** -0.5 + keys.mask).softmax(dim=3)
+    return torch.add(keys.mask, scores, alpha=int(keys.keys.size(3)) ** -0.5).softmax(dim=3)
 
 
 def dot_product_attention(queries: Tensor, keys: Keys, dropout: float = 0.0) -> Tensor:
@@ -50,7 +53,11 @@ def dot_product_attention(queries: Tensor, keys: Keys, dropout: float = 0.0) -> 
         with torch.autocast("cpu", enabled=False):
             widened = Keys(*(part.float() for part in keys))
             return dot_product_attention(queries.float(), widened, dropout).bfloat16()
-    mixed = scaled_dot_product_attention(split_heads(queries, keys.keys.size(1)), *keys, dropout)
+    if queries.is_cpu and not dropout and keys.keys.size(2) <= MOST_KEYS_UNFUSED:
+        mixed = dot_product_weights(queries, keys) @ keys.values
+    else:
+        queries = split_heads(queries, keys.keys.size(1))
+        mixed = scaled_dot_product_attention(queries, *keys, dropout)
     return mixed.transpose(1, 2).flatten(2)
 
 

@@ -13,10 +13,8 @@ def top_k(scores: Tensor, k: int | Tensor) -> tuple[Tensor, Tensor]:
 
     The k best values lie in the k groups with the best maxima, and maxima are vectorised.
     """
-    columns = int(scores.size(1))
-    sizes = range(1, min(LARGEST_GROUP, math.isqrt(columns)) + 1)
-    size = max(size for size in sizes if columns % size == 0)
-    if not scores.is_cpu or size == 1:
+    columns, size = int(scores.size(1)), _group_size(scores)
+    if size == 1:
         return scores.topk(k)  # type: ignore[arg-type]
     count = columns // size  # Group g holds the columns g, g + count, g + 2 count, ...
     maxima = scores.view(-1, size, count).amax(dim=1)
@@ -27,8 +25,23 @@ def top_k(scores: Tensor, k: int | Tensor) -> tuple[Tensor, Tensor]:
 
 
 def draw(probs: Tensor) -> Tensor:
-    """`probs.multinomial(1)` for a (B, V) tensor, from one random number a row instead of V."""
-    totals = probs.cumsum(dim=1)
+    """`probs.multinomial(1)` for a (B, V) tensor: first a group of words, and then one of them."""
+    groups = probs.view(len(probs), _group_size(probs), -1)
+    group = _draw(groups.sum(dim=2))
+    words = groups[torch.arange(len(probs), device=probs.device), group[:, 0]]
+    return group * groups.size(2) + _draw(words)
+
+
+def _draw(weights: Tensor) -> Tensor:
+    """From one random number a row instead of one a word."""
+    totals = weights.cumsum(dim=1)
     # In (0, total], so that a word of probability zero is never the first to reach it.
     points = (1 - torch.rand_like(totals[:, :1])) * totals[:, -1:]
-    return torch.searchsorted(totals, points).clamp_(max=probs.size(1) - 1)
+    return torch.searchsorted(totals, points).clamp_(max=weights.size(1) - 1)
+
+
+def _group_size(scores: Tensor) -> int:
+    """A divisor of the columns. fairseq rounds its dictionaries up to a multiple of 8."""
+    columns = int(scores.size(1))
+    largest = min(LARGEST_GROUP, math.isqrt(columns)) if scores.is_cpu else 1
+    return max(size for size in range(1, largest + 1) if columns % size == 0)
