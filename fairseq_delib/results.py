@@ -72,7 +72,7 @@ class Written(NamedTuple):
     merit: float = 0.0  # by which the search ranked it
 
     def then(self, other: "Written") -> "Written":
-        return Written(*(mine + its for mine, its in zip(self, other, strict=True)))  # type: ignore[operator, arg-type]
+        return Written(*(mine + its for mine, its in zip(self, other, strict=True)))  # type: ignore[operator]
 
 
 def candidates(segments: Sequence[Sequence[Written]], count: int) -> list[Candidate]:

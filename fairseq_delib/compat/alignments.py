@@ -20,7 +20,7 @@ def load_align_dict(stock: Callable[..., Any], path: str | None) -> dict[str, st
 
 
 def post_process_prediction(stock: Callable[..., Any], *args: Any, **given: Any) -> Any:
-    if given.get("align_dict") is None:
+    if given.get("align_dict") is None or not isinstance(given["alignment"], list):
         return stock(*args, **given)
     dictionary, alignment = given["tgt_dict"], given["alignment"]
     sources, aligned = given["src_str"].split(), _source_positions(alignment)
@@ -34,7 +34,7 @@ def post_process_prediction(stock: Callable[..., Any], *args: Any, **given: Any)
 
 def _source_positions(alignment: Any) -> dict[int, int]:
     """From "hard" pairs, or from "soft" rows whose last weight is that of EOS."""
-    if len(alignment) and isinstance(alignment[0], list):
+    if alignment and isinstance(alignment[0], list):
         rows = ([float(weight) for weight in row[:-1]] or [0.0] for row in alignment)
         return {target: row.index(max(row)) for target, row in enumerate(rows)}
     return {target: source for source, target in alignment}

@@ -5,9 +5,11 @@ import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 import fairseq_delib
+from fairseq_delib.text.tokeniser import detokenise
 
 AWKWARD = ["", "Cat </s> <pad> dog@@ tea.", "Ünïcödé 😀", "   ", "Dog sees tea. " * 300, "?"]
 
@@ -44,10 +46,48 @@ def test_jsonl_has_the_values_of_the_python_interface(trained, translator, comma
     flags = ["-i", tmp_path / "in", "-o", tmp_path / "out.gz", "--format", "jsonl", "--beam", 3]
     assert command("translate", trained.folder, *flags).out == ""
     (expected,) = translator.deliberate(["Cat sees snow."], beam=3)
-    assert json.loads(gzip.decompress((tmp_path / "out.gz").read_bytes())) == pytest.approx(
-        vars(expected)
-    )
-    assert expected.score < 0
+    row = json.loads(gzip.decompress((tmp_path / "out.gz").read_bytes()))
+    assert row | {"nbest": ()} == vars(expected) and expected.score < 0
+
+    flags = ["-i", tmp_path / "in", "--format", "jsonl", "--nbest", 3]
+    (expected,) = translator.deliberate(["Cat sees snow."], nbest=3)
+    row = json.loads(command("translate", trained.folder, *flags).out)
+    assert row["nbest"] == [vars(candidate) for candidate in expected.nbest]
+
+
+def test_an_nbest_list_has_different_texts_from_the_output_down(translator):
+    paragraph = "Dog sees tea. Red cat. Snow sees summer. Cat sees red river."
+    sentence, long, blank = translator.deliberate(["Dog sees tea.", paragraph, ""], nbest=4)
+    for result in (sentence, long):
+        assert vars(result.nbest[0]) == {"output": result.output, "score": result.score}
+        assert 1 < len({each.output for each in result.nbest}) == len(result.nbest) <= 4
+    scores = [each.score for each in sentence.nbest]
+    assert scores == sorted(scores, reverse=True)
+    assert [each.output for each in blank.nbest] == [""]
+    with pytest.raises(fairseq_delib.InputError, match="does not fit a beam of 2"):
+        translator.deliberate(["Cat."], beam=2, nbest=3)
+
+
+def test_a_lines_vector_is_the_same_in_any_company(translator):
+    lines = ["Cat sees red dog.", "", "Tea.", "Dog sees tea. " * 30]
+    vectors = translator.encode(lines)
+    alone = np.concatenate([translator.encode([line]) for line in lines])
+    assert vectors == pytest.approx(alone, abs=1e-5) and vectors.dtype == np.float32
+    assert vectors.any(axis=1).tolist() == [True, False, True, True]
+    assert vectors[3] == pytest.approx(translator.encode(["Dog sees tea."])[0], abs=1e-5)
+    assert translator.encode([]).shape == (0, vectors.shape[1])
+
+
+def test_attention_covers_the_words_of_the_translation(translator):
+    lines = ["Cat sees red dog.", "", "Tea 😀."]
+    (first,), blank, (last,) = translator.attend(lines)
+    assert blank == [] and "😀" in "".join(last.source)
+    assert detokenise(first.output[:-1]) == translator.translate(lines)[0]
+    for each in (first, last):
+        for weights, words in [(each.over_source, each.source), (each.over_draft, each.draft)]:
+            assert weights.shape == (len(each.output), len(words))
+            assert weights.sum(axis=1) == pytest.approx(1, abs=1e-5)
+    assert translator.attend(lines, passes=1)[0][0].over_draft is None
 
 
 def test_scoring_an_output_gives_its_search_score(trained, translator):
