@@ -57,7 +57,9 @@ class _Loader:
     def get_code(self, name: str) -> "CodeType":
         """`python -m` runs this code instead of importing, which would skip a command's repairs."""
         if name in _COMMANDS:
-            return compile(f"from {name} import cli_main; cli_main()", f"<{name}>", "exec")
+            # A worker that is spawned for a GPU runs this code too, under another name.
+            code = f"if __name__ == '__main__': from {name} import cli_main; cli_main()"
+            return compile(code, f"<{name}>", "exec")
         return self._loader.get_code(name)
 
     def exec_module(self, module: "ModuleType") -> None:

@@ -52,12 +52,6 @@ def _wait_for(job: Any) -> None:
     try:
         while not job.join():
             pass
-    except torch.multiprocessing.ProcessExitedException as ended:
-        if ended.signal_name:
-            raise RefusalError(
-                f"a worker was killed by {ended.signal_name}: run the command again to resume"
-            ) from None
-        sys.exit(ended.exit_code)
     except KeyboardInterrupt:  # It may have been sent to this process alone.
         for worker in job.processes:
             worker.terminate()

@@ -5,7 +5,8 @@ checkpoint, and a NaN validation loss makes it forget the best score.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NoReturn
 
 from fairseq.trainer import Trainer
@@ -14,6 +15,14 @@ from torch import Tensor
 
 from .errors import RefusalError
 from .patching import is_ours, wrap
+
+# Weights this large are still finite, but their products overflow in the next update.
+RUINED_WEIGHT = 1e9
+
+
+def train_step(stock: Callable[..., Any], trainer: Any, *args: Any, **kwargs: Any) -> Any:
+    with _explaining_nan(trainer):
+        return stock(trainer, *args, **kwargs)
 
 
 def clip_grad_norm(stock: Callable[..., Tensor], trainer: Any, clip_norm: float) -> Tensor:
@@ -30,16 +39,28 @@ def clip_grad_norm(stock: Callable[..., Tensor], trainer: Any, clip_norm: float)
 
 
 def validate(stock: Callable[..., list[float]], cfg: Any, trainer: Any, *args: Any) -> list[float]:
-    scores = stock(cfg, trainer, *args)
+    with _explaining_nan(trainer):
+        scores = stock(cfg, trainer, *args)
     if is_ours(trainer.task) and not math.isfinite(scores[0]):
         _stop(trainer, f"the validation {cfg.checkpoint.best_checkpoint_metric} is {scores[0]}")
     return scores
 
 
 def save_checkpoint(stock: Callable[..., None], trainer: Any, *args: Any) -> None:
-    if is_ours(trainer.task) and not math.isfinite(_largest_weight(trainer)[1]):
-        _stop(trainer, "the weights are no longer finite")
+    if is_ours(trainer.task) and not _largest_weight(trainer)[1] < RUINED_WEIGHT:
+        _stop(trainer, "the weights are out of range")
     stock(trainer, *args)
+
+
+@contextmanager
+def _explaining_nan(trainer: Any) -> Iterator[None]:
+    """A search for drafts, or for validation BLEU, meets NaN before the loss does."""
+    try:
+        yield
+    except ValueError as error:
+        if is_ours(trainer.task) and "scores are NaN" in str(error):
+            _stop(trainer, "the model's scores are NaN")
+        raise
 
 
 def _stop(trainer: Any, symptom: str) -> NoReturn:
@@ -62,6 +83,7 @@ def _largest_weight(trainer: Any) -> tuple[str, float]:
 
 
 def apply() -> None:
+    wrap(Trainer, "train_step", train_step)
     wrap(Trainer, "clip_grad_norm", clip_grad_norm)
     wrap(Trainer, "save_checkpoint", save_checkpoint)
     wrap(train, "validate", validate)

@@ -15,6 +15,7 @@ from fairseq_cli import score
 from sacrebleu import BLEU
 
 from .errors import RefusalError, behave_as_command
+from .moses_escapes import unescape
 
 Metric = Callable[[list[str], list[str]], str]  # hypotheses, references -> a line to print
 
@@ -63,7 +64,12 @@ def split_lines(data: bytes, name: str) -> list[str]:
 
 def sacre_bleu(args: Namespace) -> Metric:
     bleu = BLEU(max_ngram_order=args.order, effective_order=args.sentence_bleu)
-    return lambda hypotheses, references: bleu.corpus_score(hypotheses, [references]).format()
+
+    def metric(hypotheses: list[str], references: list[str]) -> str:
+        plain = [list(map(unescape, lines)) for lines in (hypotheses, references)]
+        return bleu.corpus_score(plain[0], plain[1:]).format()
+
+    return metric
 
 
 def token_bleu(args: Namespace) -> Metric:

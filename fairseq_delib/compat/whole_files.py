@@ -37,5 +37,5 @@ def naming(path: str) -> Iterator[None]:
         yield
     except OSError as error:
         if error.errno in OUT_OF_ROOM:
-            error.filename, error.filename2 = path, None
+            raise OSError(error.errno, error.strerror, path) from error
         raise
