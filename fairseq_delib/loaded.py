@@ -29,9 +29,7 @@ class Loaded:
         self.codec = layout.open_codec(folders[0])
         _require_matching_files(folders, self.codec.settings)
         self.defaults, self.device = layout.Manifest.read(folders[0]).decoding, _device(device)
-        self.source, self.target = (
-            Dictionary.load(str(folders[0] / x)) for x in layout.DICTIONARIES
-        )
+        self.source, self.target = (_dictionary(folders[0] / x) for x in layout.DICTIONARIES)
         task = DeliberationTask(DeliberationConfig(), self.source, self.target)
         self.models = [_model(folder / layout.WEIGHTS, task).to(self.device) for folder in folders]
         self.most_pieces = min(min(model.max_positions()) for model in self.models) - 1
@@ -86,6 +84,13 @@ class Loaded:
         for part in generator.map(run, _batches(lengths, tokens)):
             results |= part
         return [results[index] for index in range(len(segments))]
+
+
+def _dictionary(path: Path) -> Dictionary:
+    dictionary = Dictionary.load(str(path))
+    # A line with #fairseq:overwrite can give this name a number that training never used.
+    dictionary.indices[dictionary.unk_word] = dictionary.unk()
+    return dictionary
 
 
 def _model(path: Path, task: DeliberationTask) -> Model:

@@ -8,7 +8,7 @@ from pathlib import Path
 from fairseq_delib.cli.arguments import count
 from fairseq_delib.errors import InputError, require
 from fairseq_delib.text.files import require_unused
-from fairseq_delib.text.pipeline import SUBWORD_KINDS, TOKENIZERS, Pipeline
+from fairseq_delib.text.pipeline import CODES_FLAGS, TOKENIZERS, Pipeline
 
 DECODING = ("beam", "draft_beam", "lenpen", "max_len_a", "max_len_b")
 
@@ -21,20 +21,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-s", "--source-lang", metavar="SRC", help="default: the checkpoint's")
     add("-t", "--target-lang", metavar="TGT", help="default: the checkpoint's")
 
-    add = parser.add_argument_group(
-        "how the training text was prepared (default: words)"
-    ).add_argument
-    files = {"nargs": "+", "type": Path, "metavar": "FILE", "help": "one, or one for each side"}
-    add("--bpe", choices=SUBWORD_KINDS, help="implied by either of the next two")
-    add("--sentencepiece-model", **files)  # type: ignore[arg-type]
-    add("--bpe-codes", **files)  # type: ignore[arg-type]
+    add = parser.add_argument_group("how the text was prepared (default: words)").add_argument
+    add("--bpe", choices=list(CODES_FLAGS), help="implied by either of the next two")
+    for flag in CODES_FLAGS.values():
+        add(flag, nargs="+", type=Path, metavar="FILE", help="one, or one for each side")
     add("--bpe-separator", default="@@", metavar="MARK", help="default: @@")
     add("--bpe-vocabulary", action="store_true", help="apply-bpe had a --vocabulary")
     add("--tokenizer", choices=TOKENIZERS, help="space: you will tokenise the input yourself")
     add("--moses-langs", nargs=2, metavar=("SRC", "TGT"), help="default: the data's languages")
     add("--moses-no-dash-splits", action="store_true", help="tokenizer.perl had no -a")
     add("--moses-no-escape", action="store_true", help="tokenizer.perl had -no-escape")
-    add("--lowercase", nargs="?", const="both", choices=["both", "source", "target"])
+    sides = ["both", "source", "target"]
+    add("--lowercase", nargs="?", const="both", choices=sides, help="both sides, or the one named")
     add("--unchecked", action="store_true", help="keep settings that do not seem to fit the data")
 
     add = parser.add_argument_group("the defaults of translate (default: fairseq's)").add_argument
@@ -43,9 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--lenpen", type=_finite, metavar="X")
     add("--max-len-a", type=_finite, metavar="X")
     add("--max-len-b", type=count, metavar="N")
-    add(
-        "--summarizer", action="store_true", help="read the start of a long line, not each sentence"
-    )
+    add("--summarizer", action="store_true", help="read only the start of a long line")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -86,7 +82,7 @@ def _codes(args: argparse.Namespace) -> list[Path]:
     require(len(kinds) == 1, "give --bpe-codes or --sentencepiece-model, and a --bpe that fits")
     (args.bpe,) = kinds
     if not (files := given[args.bpe]) or len(files) > 2:
-        flag = "--bpe-codes" if args.bpe == "subword_nmt" else "--sentencepiece-model"
+        flag = CODES_FLAGS[args.bpe]
         raise InputError(f"--bpe {args.bpe} needs {flag}, with one file or one for each side")
     return [files[0], files[-1]]
 

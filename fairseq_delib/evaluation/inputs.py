@@ -16,19 +16,23 @@ _MARKUP = re.compile(r"<(\?xml|tmx|refset|tstset|srcset|seg)[ >]")
 
 
 def read_aligned(paths: Sequence[str], encoding: str = DEFAULT_ENCODING) -> list[list[str]]:
-    """The lines of each file, if all are plain text and have as many lines as the first."""
+    """The lines of each file, if all are plain text and have the same number of lines."""
     require(paths.count(STANDARD_INPUT) <= 1, "only one of the files can be standard input")
     texts = [_read_plain_text(path, encoding) for path in paths]
-    for path, lines in zip(paths, texts, strict=True):
-        if len(lines) != len(texts[0]):
-            # Not dropped, since a blank line may be an empty translation.
-            ends_blank = not max(lines, texts[0], key=len)[-1]
+    if len(texts) == 1:  # Only the caller knows whether its last, blank lines count.
+        return texts
+    # Editors leave blank lines at the end. Where another file has text, they are translations.
+    ends = [max(n for n, line in enumerate(lines, start=1) if line) for lines in texts]
+    longest = ends.index(max(ends))
+    for index, lines in enumerate(texts):
+        if len(lines) < ends[longest]:
+            one, other = sorted([index, longest])
             raise InputError(
-                f"{name_of(path)} has {_lines(len(lines))} and {name_of(paths[0])} has "
-                f"{len(texts[0]):,}: line n of one must go with line n of the other"
-                + (" (the longer one ends with a blank line)" if ends_blank else "")
+                f"{name_of(paths[other])} has {_lines(len(texts[other]))} and "
+                f"{name_of(paths[one])} has {len(texts[one]):,}: "
+                "line n of one must go with line n of the other"
             )
-    return texts
+    return [lines[: ends[longest]] for lines in texts]
 
 
 def name_of(path: str) -> str:

@@ -10,7 +10,7 @@ import regex
 
 from fairseq_delib.pack.data_bin import Language
 from fairseq_delib.text.dictionary import UNKNOWN
-from fairseq_delib.text.pipeline import Side
+from fairseq_delib.text.pipeline import CODES_FLAGS, Side
 
 CLEAR_MAJORITY = 10  # times as many as the other spelling
 STRAY_SHARE = 0.01  # of pieces, which any corpus may have
@@ -45,13 +45,13 @@ class Evidence:
             yield "has SentencePiece's ▁ marks: give its --sentencepiece-model"
         if pipeline.bpe != "subword_nmt" and self._often(lambda piece: piece.endswith("@@")):
             yield "has BPE's @@ marks: give its --bpe-codes"
-        given = "--bpe-codes" if pipeline.bpe == "subword_nmt" else "--sentencepiece-model"
+        given = CODES_FLAGS.get(pipeline.bpe)
         if self._often(lambda piece: not self.subwords.can_make(piece)):
             yield f"has pieces that this {given} cannot make: give the one that training used"
         if _changed_share(self.sample, map(self.subwords.cut, self.lines)) > STRAY_SHARE / 2:
             yield (
                 f"was cut otherwise than by this {given}: give the one that training used"
-                + (", or add --bpe-vocabulary" if given == "--bpe-codes" else "")
+                + (", or add --bpe-vocabulary" if pipeline.bpe == "subword_nmt" else "")
             )
 
     def _case(self) -> Iterator[str]:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from fairseq_delib.text.dictionary import SPECIAL_SYMBOLS, UNKNOWN
 from fairseq_delib.text.stock_subwords import SentencePiece, SubwordNmt, Words
 
-SUBWORD_KINDS = ("subword_nmt", "sentencepiece")
+# Each kind of subwords, and the flag that names its file.
+CODES_FLAGS = {"subword_nmt": "--bpe-codes", "sentencepiece": "--sentencepiece-model"}
 TOKENIZERS = ("moses", "space")
 
 
@@ -26,7 +27,7 @@ class Pipeline:
     bpe_vocabulary: bool = False  # The codes were applied with apply-bpe's --vocabulary.
 
     def __post_init__(self) -> None:
-        if self.tokenizer not in (*TOKENIZERS, "none") or self.bpe not in (*SUBWORD_KINDS, "none"):
+        if self.tokenizer not in (*TOKENIZERS, "none") or self.bpe not in (*CODES_FLAGS, "none"):
             raise ValueError(f"{self.tokenizer} with {self.bpe} is not a known pipeline")
 
 

@@ -104,6 +104,18 @@ def test_the_way_a_file_was_saved_does_not_change_its_score(records, tmp_path):
     assert (plain["bleu"], plain["chrf"]) == (saved["bleu"], saved["chrf"])
 
 
+def test_blank_lines_at_the_end_count_only_opposite_text(records):
+    write("padded", [*DRAFT, "", " "])
+    write("silent", [*DRAFT[:-1], ""])
+
+    def rouge(files):
+        return records(f"{files} --metric rouge")[0]["rouge1"]["f1"]
+
+    assert rouge("--ref ref --hyp padded") == rouge("--ref ref --hyp draft")
+    whole = rouge("--ref draft --hyp draft")
+    assert rouge("--ref padded --hyp padded") == whole > rouge("--ref padded --hyp silent")
+
+
 @pytest.mark.parametrize("flags", ["--ref ref --hyp final bad", "--ref ref bad --hyp final"])
 @pytest.mark.parametrize(
     "content, message",
@@ -111,7 +123,7 @@ def test_the_way_a_file_was_saved_does_not_change_its_score(records, tmp_path):
         (b"", "bad has no text"),
         (b"\n" * 40, "bad has no text"),
         (b"a\n" * 39, "bad has 39 lines and ref has 40"),
-        (b"a\n" * 40 + b"\n", "ends with a blank line"),
+        (b"\n" + b"a\n" * 40, "bad has 41 lines and ref has 40"),
         (b'{"output": "a"}\n' * 40, "bad is JSON"),
         (b"[\n" + b'"a",\n' * 37 + b'"a"\n]\n', "bad is JSON"),
         (b"PK\x03\x04\x00\x80\n" * 40, "is not utf-8 text"),
