@@ -7,14 +7,16 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from fairseq_delib.cli import average, export, rescore, score, train, translate
+from fairseq_delib.cli import average, export, pack, report, rescore, score, train, translate
 from fairseq_delib.errors import InputError
 
 COMMANDS = {
     "train": train,
     "translate": translate,
     "score": score,
+    "report": report,
     "rescore": rescore,
+    "pack": pack,
     "average": average,
     "export": export,
 }
