@@ -11,6 +11,7 @@ from fairseq.data import Dictionary
 from torch.nn.utils.rnn import pad_sequence
 
 from fairseq_delib import folder as layout
+from fairseq_delib.errors import require
 from fairseq_delib.text import paragraphs
 from fairseq_delib.text.files import read_lines
 
@@ -34,8 +35,11 @@ class FolderText:
         unkpen = 0.0 if self.codec.settings.pipeline else float("inf")
         self.search = {**asdict(layout.Manifest.read(folder).decoding), "unkpen": unkpen}
 
-    def lines(self, split: str, suffix: str) -> list[str]:
-        return list(read_lines(self.folder / f"{split}.{suffix}"))
+    def lines(self, split: str, suffix: str, count: int) -> list[str]:
+        path = self.folder / f"{split}.{suffix}"
+        lines = list(read_lines(path))
+        require(len(lines) == count, f"{path} must have a line for each of {count:,} {split} pairs")
+        return lines
 
     def translate(self, generator: Any, lines: list[str], device: torch.device) -> list[list[str]]:
         """Each pass's text."""

@@ -32,7 +32,7 @@ class PassScores:
 
     def count(self, outputs: Sequence[Lines], references: Lines) -> dict[str, float]:
         """A batch's logging output, from each pass's text in order. `_` hides a key in the log."""
-        counts = {}
+        counts: dict[str, float] = {}
         for name, metric in self.metrics.items():
             totals = metric.statistics(outputs[::-1], [references]).sum(axis=1).tolist()
             for prefix, row in zip(PREFIXES, totals, strict=False):

@@ -16,6 +16,7 @@ from fairseq.tasks import FairseqTask
 from fairseq.tasks.translation import TranslationConfig, TranslationTask
 from omegaconf import II
 
+from fairseq_delib.compat.moses_escapes import unescape
 from fairseq_delib.criterions.one_pass import Result
 from fairseq_delib.criterions.options import option
 from fairseq_delib.errors import require
@@ -57,7 +58,8 @@ class ScoredTask(TranslationTask):
         super().__init__(cfg, source, target)
         self.scores: PassScores | None = None
         self.folder_text: FolderText | None = None
-        self.tokenizer = self.bpe = None
+        self.tokenizer: Any = None
+        self.bpe: Any = None
         self.split: str | None = None  # the set that is being read, which a batch does not name
         self.references, self.sources = cache(self._references), cache(self._sources)
 
@@ -119,6 +121,8 @@ class ScoredTask(TranslationTask):
             ids = sample["id"].tolist()
             references = [self.references(self.split)[index] for index in ids]
             outputs = [[*map(clean, texts)] for texts in self._outputs(sample, ids)]
+            if not self.folder_text:  # The text may be in Moses's escapes, which 13a would split.
+                references, *outputs = ([*map(unescape, x)] for x in (references, *outputs))
             if self.cfg.eval_bleu_print_samples:
                 logger.info("example hypothesis: %s", outputs[-1][0])
                 logger.info("example reference: %s", references[0])
@@ -162,12 +166,13 @@ class ScoredTask(TranslationTask):
         if self.cfg.references:
             return given_references(self.cfg.references, split, self.datasets[split])
         if self.folder_text:
-            return self.folder_text.lines(split, REFERENCES)
+            return self.folder_text.lines(split, REFERENCES, len(self.datasets[split]))
         folder = Path(utils.split_paths(self.cfg.data)[0])
         return own_references(folder, split, self.datasets[split], self._as_text)
 
     def _sources(self, split: str) -> list[str]:
-        return self.folder_text.lines(split, SOURCES) if self.folder_text else []
+        text = self.folder_text
+        return text.lines(split, SOURCES, len(self.datasets[split])) if text else []
 
     def _as_text(self, pieces: str) -> str:
         """Undo subwords and tokenising, by the flags of validation or of fairseq-generate."""

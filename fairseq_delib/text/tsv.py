@@ -3,6 +3,7 @@
 import locale
 import re
 from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 
 from fairseq_delib.errors import require
@@ -18,8 +19,7 @@ _LABEL = re.compile(
 )
 _MORE_LANGUAGES = {"chinese", "hindi", "anglais", "eng", "fra", "deu", "spa", "zho"}
 _CODE = re.compile(r"[a-z]{2,3}(-[a-z0-9]{2,4})+")
-# What a spreadsheet makes of a cell that has a quotation mark in it.
-_SPREADSHEET_QUOTING = re.compile(r'"[^"]*(""[^"]*)+"')
+_DOUBLED_QUOTES = re.compile(r'"[^"]*(""[^"]*)+"')
 
 
 def read_tsv(
@@ -41,8 +41,8 @@ def read_tsv(
     )
 
     first = next((row for row in rows.values() if len(_filled(row)) >= 2), [])
-    header = first if sum(map(_is_heading, first)) >= 2 else None
-    headings = [normal(cell) for cell in header or ()]
+    header = first if sum(_is_heading(cell.strip('"')) for cell in first) >= 2 else None
+    headings = [normal(cell.strip('"')) for cell in header or ()]
     if columns:
         source, target = (column - 1 for column in columns)
         require(source != target, "--columns needs two different numbers")
@@ -59,9 +59,12 @@ def read_tsv(
 
     named = len(headings) == width and all(_is_language(headings[i]) for i in (source, target))
     corpus = Corpus(languages=(headings[source], headings[target]) if named else None)
+    halves = _split_rows(rows, width)
     for number, row in rows.items():
         if row == header:
             corpus.left_out[f"the header {' | '.join(filter(None, row))}"].append(number)
+        elif number in halves:
+            corpus.left_out["a line break inside a quoted cell"].append(number)
         elif len(row) < width or any(row[width:]):
             fault = "is missing" if len(row) < width else "too many"
             corpus.left_out[f"a tab {fault}"].append(number)
@@ -71,13 +74,24 @@ def read_tsv(
 
 
 def has_spreadsheet_quoting(pairs: list[Pair]) -> bool:
-    return any(_SPREADSHEET_QUOTING.fullmatch(text) for pair in pairs for text in pair)
+    """Whether quotes are doubled inside a quoted cell, or surround every cell."""
+    cells = [text for pair in pairs for text in pair]
+    return any(map(_DOUBLED_QUOTES.fullmatch, cells)) or all(x[0] == x[-1] == '"' for x in cells)
 
 
 def _usual_width(rows: list[Row]) -> int:
     """The commonest number of cells. In a tie, the nearest to two."""
     widths = Counter(map(len, rows))
     return max(widths, key=lambda width: (widths[width], -abs(width - 2), width))
+
+
+def _split_rows(rows: dict[int, Row], width: int) -> set[int]:
+    """The numbers of neighbouring lines that a spreadsheet meant as one row."""
+    halves: set[int] = set()
+    for (first, start), (second, end) in pairwise(rows.items()):
+        if len(start) + len(end) == width + 1 and start[-1][:1] == end[0][-1:] == '"':
+            halves |= {first, second}
+    return halves
 
 
 def _filled(row: Row) -> list[int]:

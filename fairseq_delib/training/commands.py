@@ -29,7 +29,7 @@ def run_stock(
     """Run `fairseq-<name>`, with its output going to `log`."""
     words = [str(flag) for flag in flags]
     say(f"$ fairseq-{name} {shlex.join(words)}")
-    last_line = ""
+    last_line = last_error = ""
     # -P, or a folder named like a package in the working directory would be imported instead.
     command = [sys.executable, "-P", "-u", "-m", f"fairseq_cli.{name}", *words]
     with (
@@ -42,6 +42,8 @@ def run_stock(
             for line in process.stdout or ():
                 file.write(line)
                 last_line = line.strip() or last_line
+                if line.startswith("error: "):  # torch may yet log that it stops the workers.
+                    last_error = last_line
                 if on_report and " | train_inner | {" in line:
                     on_report(json.loads(line[line.index("{") :]))
         except BaseException:
@@ -49,7 +51,8 @@ def run_stock(
             raise
     if process.returncode:
         killed = f"killed by signal {-process.returncode}"
-        cause = killed if process.returncode < 0 else last_line.rpartition("error: ")[2]
+        said = (last_error or last_line).rpartition("error: ")[2]
+        cause = killed if process.returncode < 0 else said
         raise InputError(f"fairseq-{name} stopped: {cause} (see {log})")
 
 

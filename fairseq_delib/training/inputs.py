@@ -40,7 +40,7 @@ class Reader:
         return train, valid
 
     def read(self, files: Sequence[str], every_line: bool = False) -> list[Pair]:
-        """`every_line` keeps the blank lines of two files, which `score` also counts."""
+        """`every_line` keeps blank lines before the end of two files, as `score` does."""
         names = " and ".join(files)
         require(len(files) <= 2, f"give two files, or one TSV or TMX file, not {names}")
         corpus = self._one(files[0]) if len(files) == 1 else self._two(files, every_line)
@@ -62,9 +62,7 @@ class Reader:
             return read_tmx(Path(path), self.languages)
         corpus = read_tsv(path, self.encoding, self.columns, self.languages)
         if has_spreadsheet_quoting(corpus.pairs):
-            say(
-                f'warning: {path} has "" inside quotes, as spreadsheets write. Quotes stay as text.'
-            )
+            say(f"warning: {path} is quoted as by a spreadsheet, and its quotes are read as text.")
         return corpus
 
     def _two(self, files: Sequence[str], every_line: bool) -> Corpus:
@@ -75,6 +73,8 @@ class Reader:
             )
         pairs = read_pairs(files[0], files[1], self.encoding)
         if every_line:
+            while pairs and not any(pairs[-1]):
+                pairs.pop()
             return Corpus(pairs=pairs)
         corpus = Corpus()
         for number, pair in enumerate(pairs, start=1):

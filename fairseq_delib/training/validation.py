@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import regex
-from fairseq import checkpoint_utils
 
+from fairseq_delib.checkpoints import read_state
 from fairseq_delib.evaluation.words import is_unsegmented
 from fairseq_delib.text.corpus import Pair
 
 # Validating a target piece takes about as long as training one pass on this many, by stage.
-COSTS = (3.0, 5.0)
+COSTS = (2.0, 5.0)
 SHARE = 0.05  # of a stage's time, for the validations before its last
 LAST_SHARE = 0.1  # of the run's time, for the last validation of each stage
 FEWEST_SAMPLED_PIECES = 20_000  # A smaller sample would choose the checkpoint by chance.
@@ -57,7 +57,7 @@ class Measure:
         return flags
 
     def verdict(self, checkpoint: Path, pairs: int) -> str:
-        scores = checkpoint_utils.load_checkpoint_to_cpu(str(checkpoint))["task_state"]["scores"]
+        scores = read_state(checkpoint)["task_state"]["scores"]
         title = "ROUGE-L F1" if self.metric == "rouge" else "BLEU"
         if self != Measure(self.metric):
             title += f" (--tokenize {self.tokeniser})"

@@ -85,6 +85,15 @@ def test_the_best_checkpoint_has_the_highest_score(run, generate):
     assert f"ROUGE-L = {best:.2f}" in generate("--scoring", "rouge", checkpoint="best")[1]
 
 
+def test_fairseq_validate_gives_the_same_scores_in_other_batches(run, caplog, monkeypatch):
+    monkeypatch.setattr("fairseq_cli.validate.reset_logging", lambda: None)  # It would end caplog.
+    flags = ["--path", run.root / "checkpoint_last.pt", "--batch-size", 64, "--log-format", "json"]
+    with caplog.at_level(logging.INFO):
+        stock.run("validate", run.root / "bin", *OURS, *flags)
+    for key in ("valid_bleu", "valid_first_bleu", "valid_rouge"):
+        assert f'"{key}": "{run.logged[-1][key]}"' in caplog.text
+
+
 def test_tensorboard_has_both_passes(run):
     (path,) = (run.root / "board/valid").iterdir()
     records, values = path.read_bytes(), {}

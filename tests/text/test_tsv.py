@@ -79,6 +79,12 @@ def test_more_columns_must_be_chosen(read):
             read(lines, **options)
 
 
+@pytest.mark.parametrize("row", ['"One\ntwo"\tUn deux', 'One two\t"Un\ndeux"'])
+def test_neither_half_of_a_cell_with_a_line_break_is_read(read, row):
+    corpus = read(['"en"\t"fr"', row, *ROWS])
+    assert corpus.pairs == PAIRS and corpus.left_out["a line break inside a quoted cell"] == [2, 3]
+
+
 def test_a_file_without_tabs_is_refused(read):
     with pytest.raises(InputError, match="have no tab"):
         read([*map(",".join, PAIRS), ROWS[0]])
@@ -86,4 +92,5 @@ def test_a_file_without_tabs_is_refused(read):
 
 def test_a_spreadsheets_doubled_quotes_are_noticed():
     assert has_spreadsheet_quoting([('"Say ""yes""."', "Dis oui.")])
+    assert has_spreadsheet_quoting([('"Yes"', '"Oui"')])
     assert not has_spreadsheet_quoting([('"Yes"', 'Dis "oui".')])
