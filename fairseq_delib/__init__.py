@@ -19,12 +19,18 @@ __all__ = ["InputError", "load"]
 
 
 def load(
-    folder: str | os.PathLike[str], *more: str | os.PathLike[str], device: str | None = None
+    folder: str | os.PathLike[str],
+    *more: str | os.PathLike[str],
+    device: str | None = None,
+    precision: str = "fp32",
 ) -> "Translator":
-    """Open a model folder, or several as an ensemble, on `device` (default: a GPU if any)."""
+    """Open a model folder, or several as an ensemble, on `device` (default: a GPU if any).
+
+    On a CPU, `precision="int8"` makes a large model faster, and changes a few of its outputs.
+    """
     from fairseq_delib.hub import Translator
 
-    return Translator([folder, *more], device)
+    return Translator([folder, *more], device, precision)
 
 
 def _register_plugin(_fairseq: ModuleType) -> None:

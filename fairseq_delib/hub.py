@@ -31,8 +31,10 @@ WINDOW_LINES = 2000  # how many lines are sorted by length and held in memory at
 class Translator:
     """A model, or an ensemble, with its text settings. Threads may share one."""
 
-    def __init__(self, folders: Sequence[str | os.PathLike[str]], device: str | None) -> None:
-        self._loaded = Loaded([Path(folder) for folder in folders], device)
+    def __init__(
+        self, folders: Sequence[str | os.PathLike[str]], device: str | None, precision: str
+    ) -> None:
+        self._loaded = Loaded([Path(folder) for folder in folders], device, precision)
 
     @property
     def passes(self) -> int:

@@ -25,7 +25,13 @@ CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 600, 12_000
 class Loaded:
     """One model or an ensemble. The first folder gives the text settings and decoding defaults."""
 
-    def __init__(self, folders: Sequence[Path], device: str | None) -> None:
+    def __init__(
+        self, folders: Sequence[Path], device: str | None, precision: str = "fp32"
+    ) -> None:
+        require(
+            precision in ("fp32", "int8"), f"the precision must be fp32 or int8, not {precision}"
+        )
+        self.int8 = precision == "int8"
         self.codec = layout.open_codec(folders[0])
         _require_matching_files(folders, self.codec.settings)
         self.defaults, self.device = layout.Manifest.read(folders[0]).decoding, _device(device)
@@ -48,7 +54,7 @@ class Loaded:
             self.defaults.draft_beam if draft_beam is None else draft_beam,
             passes,
         )
-        generator.compile()
+        generator.compile(self.int8)
         return generator
 
     def numbered(self, pieces: list[str], dictionary: Dictionary) -> tuple[int, ...]:

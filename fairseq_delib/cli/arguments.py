@@ -3,10 +3,15 @@
 import argparse
 import math
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+import fairseq_delib
 from fairseq_delib.errors import InputError
 from fairseq_delib.folder import Manifest
 from fairseq_delib.text.files import DEFAULT_ENCODING
+
+if TYPE_CHECKING:
+    from fairseq_delib.hub import Translator
 
 
 def count(text: str) -> int:
@@ -46,3 +51,14 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     add("folders", nargs="+", type=model_folder, metavar="DIR", help="a model, or an ensemble")
     add("--passes", type=count, metavar="N", help="1 uses only the first pass")
     add("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
+    add(
+        "--precision",
+        choices=["fp32", "int8"],
+        default="fp32",
+        help="int8 speeds up a large model on a CPU",
+    )
+
+
+def load_model(args: argparse.Namespace) -> "Translator":
+    """For a command with `add_model`."""
+    return fairseq_delib.load(*args.folders, device=args.device, precision=args.precision)

@@ -5,8 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import fairseq_delib
-from fairseq_delib.cli.arguments import add_encoding, add_model, count
+from fairseq_delib.cli.arguments import add_encoding, add_model, count, load_model
 from fairseq_delib.cli.metrics import add_metrics, chosen_metrics, doubts
 from fairseq_delib.cli.output import writer
 from fairseq_delib.folder import Manifest
@@ -43,7 +42,7 @@ def run(args: argparse.Namespace) -> None:
         from fairseq_delib.report.page import Request, render
         from fairseq_delib.report.systems import Search, decode
 
-        translator = fairseq_delib.load(*args.folders, device=args.device)
+        translator = load_model(args)
         args.metric = args.metric or ["rouge" if translator.summarizes else "bleu"]
         defaults = Manifest.read(args.folders[0]).decoding
         search = Search(

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
-import fairseq_delib
-from fairseq_delib.cli.arguments import add_encoding, add_model, share
+from fairseq_delib.cli.arguments import add_encoding, add_model, load_model, share
 from fairseq_delib.cli.output import add_output, writer
 from fairseq_delib.errors import InputError, require
 from fairseq_delib.text.corpus import read_pairs
@@ -51,7 +50,7 @@ def run(args: argparse.Namespace) -> None:
         ]
 
     with writer(args, [args.source, args.nbest, args.oracle]) as output:
-        translator = fairseq_delib.load(*args.folders, device=args.device)
+        translator = load_model(args)
         for entry in long_ones:
             try:
                 translator.score([sources[entry.sentence]], [entry.text])

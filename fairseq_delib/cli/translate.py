@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
-import fairseq_delib
-from fairseq_delib.cli.arguments import add_encoding, add_model, count
+from fairseq_delib.cli.arguments import add_encoding, add_model, count, load_model
 from fairseq_delib.cli.output import add_output, writer
 from fairseq_delib.errors import require
 from fairseq_delib.text.files import STANDARD_INPUT, read_lines
@@ -45,7 +44,7 @@ def run(args: argparse.Namespace) -> None:
         total = sum(1 for _ in read_lines(args.input, args.encoding))
 
     with writer(args, [args.input]) as output:
-        translator = fairseq_delib.load(*args.folders, device=args.device)
+        translator = load_model(args)
         options = {name: getattr(args, name) for name in ("beam", "draft_beam", "passes", "nbest")}
         translator.deliberate([], **options)  # Refuse wrong options before waiting for input.
         with tqdm(total=total, unit=" lines", disable=None if from_file else True) as progress:

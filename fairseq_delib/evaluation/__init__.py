@@ -3,3 +3,5 @@
 # sacreBLEU's defaults for the bootstrap. They are here so that reading them imports nothing.
 RESAMPLES = 1000
 SEED = 12345
+
+FEWEST_LINES = 30  # With fewer, the bootstrap's intervals are unreliable.

@@ -10,7 +10,7 @@ from fairseq_delib.evaluation.rouge import KINDS
 from fairseq_delib.evaluation.significance import Estimate, Interval, paired_bootstrap
 
 _METRIC_TITLES = {"bleu": "BLEU", "chrf": "chrF", "rouge": "ROUGE"}
-_ROW_TITLES = {"bleu": "BLEU", "chrf": "chrF"} | {
+SCORE_TITLES = {"bleu": "BLEU", "chrf": "chrF"} | {
     f"{kind}.f1": f"{title} F1" for kind, title in KINDS.items()
 }
 _HEADINGS = ["metric", "file", "score", "precision", "recall", "95% interval"]
@@ -79,9 +79,9 @@ def _put(record: dict[str, Any], path: str, value: object) -> None:
 def as_table(results: Results, files: Sequence[str], digits: int) -> str:
     """A row for each score of each file, and then the signatures."""
     rows = [
-        [_ROW_TITLES[name], file, *_figures(system, name, digits)]
+        [SCORE_TITLES[name], file, *_figures(system, name, digits)]
         for name in results.systems[0]
-        if name in _ROW_TITLES
+        if name in SCORE_TITLES
         for file, system in zip(files, results.systems, strict=True)
     ]
     columns = [

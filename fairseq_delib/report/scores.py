@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairseq_delib.evaluation.metric import Array, Lines, Metric
-from fairseq_delib.evaluation.results import _ROW_TITLES as TITLES
+from fairseq_delib.evaluation.results import SCORE_TITLES
 from fairseq_delib.evaluation.significance import Difference, Estimate, paired_bootstrap
 from fairseq_delib.report.systems import System
 
@@ -42,7 +42,7 @@ class Scoring:
         self, name: str, metric: Metric, systems: Sequence[System], references: Sequence[Lines]
     ) -> None:
         self._metric, self._references, self._main = metric, references, MAIN_SCORES[name]
-        self.title = TITLES[self._main]
+        self.title = SCORE_TITLES[self._main]
         self.signature = metric.signature(len(references))
         statistics = metric.statistics([system.lines for system in systems], references)
         self._statistics = dict(zip((system.role for system in systems), statistics, strict=True))
@@ -55,7 +55,7 @@ class Scoring:
             role: paired_bootstrap(self._metric, np.stack([each, final]), resamples, seed)
             for role, each in (others or {"final": final}).items()
         }
-        return [_row(name, pairs) for name in self._metric.scores(final[0]) if name in TITLES]
+        return [_row(name, pairs) for name in self._metric.scores(final[0]) if name in SCORE_TITLES]
 
     def of_sentence(self, index: int, hypotheses: Lines) -> list[float]:
         references = [lines[index] for lines in self._references]
@@ -81,7 +81,7 @@ class Scoring:
 
 
 def _row(name: str, pairs: Mapping[str, list[dict[str, Estimate]]]) -> Row:
-    row = Row(TITLES[name], {}, {})
+    row = Row(SCORE_TITLES[name], {}, {})
     for role, (other, final) in pairs.items():
         row.estimates.update({role: other[name], "final": final[name]})
         if role != "final" and (difference := final[name].difference):

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from fairseq_delib.evaluation import FEWEST_LINES
 from fairseq_delib.evaluation.significance import Difference
 from fairseq_delib.report.scores import Row
 
-FEWEST_SENTENCES = 30  # With fewer, the bootstrap's intervals are unreliable.
 HEADLINES = {
     "better": "The second pass helps",
     "unclear": "The second pass makes no clear difference",
@@ -25,7 +25,7 @@ class Verdict:
 
 
 def judge(row: Row, sentences: int) -> Verdict:
-    if sentences < FEWEST_SENTENCES:
+    if sentences < FEWEST_LINES:
         return Verdict("unknown", beam_explains_gain=False)
     over_draft = row.final_minus["draft"]
     outcome = _outcome(row.final_minus.get("alone", over_draft))

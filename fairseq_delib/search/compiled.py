@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fairseq_delib.errors import require
 from fairseq_delib.models.decoder import Decoder
 from fairseq_delib.models.decoding import Array, Cache, Decoding
 from fairseq_delib.models.memory import Encoded, Memory
@@ -49,6 +50,7 @@ def compile_passes(model: Model, passes: int, int8: bool = False) -> None:
     """Speed up the first `passes` decoders where possible. Their weights must not change."""
     weight = model.first_pass.output.weight
     if not weight.is_cpu or weight.dtype != torch.float32:
+        require(not int8, "int8 needs a model on the CPU in fp32")
         return
     with _tracing, torch.no_grad():
         for index, decoder in enumerate(model.decoders[:passes]):
