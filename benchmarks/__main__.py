@@ -4,7 +4,7 @@ import argparse
 import os
 from pathlib import Path
 
-from benchmarks import decoding, interfaces, machine, rescoring, training
+from benchmarks import commands, decoding, interfaces, machine, rescoring, training
 from benchmarks.cases import SIZES, Case, Corpus
 from benchmarks.measuring import Conditions
 
@@ -13,6 +13,7 @@ PARTS = {
     "decoding": decoding,
     "interfaces": interfaces,
     "rescoring": rescoring,
+    "commands": commands,
 }
 
 

@@ -56,9 +56,11 @@ def contenders(case: Case) -> dict[str, tuple[Any, ...]]:
     found: dict[str, tuple[Any, ...]] = {
         STOCK: (engines.fairseq_engine, setup(case, peers.stock_checkpoint(case))),
         OURS: (engines.fairseq_engine, ours, 1),
+        f"{OURS}, int8": (engines.fairseq_engine, ours, 1, "int8"),
     }
     if len(case.size.architectures) == 2:
         found["ours, two passes"] = (engines.fairseq_engine, ours, 2)
+        found["ours, two passes, int8"] = (engines.fairseq_engine, ours, 2, "int8")
     if case.size.is_transformer:
         theirs = setup(case, peers.ctranslate2_model(case))
         for precision in ("float32", "int8"):
@@ -109,6 +111,8 @@ def compare(
             *(case.title + ("" if case.trained else ", untrained"), batch_size, name),
             *(summary(speeds[name]), ratio(speeds[name], speeds[STOCK])),
             f"{bleu:.2f}" if case.trained else "",
-            "" if "two" in name else f"{median(speeds[name]) * operations / rate:.0%}",
+            ""
+            if "two" in name or "int8" in name
+            else f"{median(speeds[name]) * operations / rate:.0%}",
             *(f"{peak:.0f}", f"{worker.start_up:.1f}"),
         )

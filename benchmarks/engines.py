@@ -24,7 +24,9 @@ class Setup:
     threads: int
 
 
-def fairseq_engine(setup: Setup, passes: int | None = None, plain: bool = False) -> Engine:
+def fairseq_engine(
+    setup: Setup, passes: int | None = None, precision: str = "auto", plain: bool = False
+) -> Engine:
     """Decodes as fairseq-generate does. Without `passes`, that is by the stock task and search."""
     from argparse import Namespace
 
@@ -36,7 +38,7 @@ def fairseq_engine(setup: Setup, passes: int | None = None, plain: bool = False)
     from fairseq_delib.tasks.deliberation import DeliberationConfig, DeliberationTask
 
     config = DeliberationConfig(data=str(setup.model.parent), source_lang="src", target_lang="tgt")
-    config.no_compile = plain
+    config.no_compile, config.precision = plain, precision
     task = (DeliberationTask if passes else TranslationTask).setup_task(config)
     models, _ = checkpoint_utils.load_model_ensemble([str(setup.model)], task=task)
     models[0].make_generation_fast_()

@@ -36,7 +36,8 @@ def product_operations(work: Callable[[], object]) -> int:
         return 2 * left.numel() * right[1]
 
     mapping = {torch.ops.aten.addmm_: in_place_addmm}
-    with FlopCounterMode(display=False, custom_mapping=mapping) as counter:
+    counter = FlopCounterMode(display=False, custom_mapping=mapping)
+    with torch.backends.mkldnn.flags(enabled=False), counter:  # oneDNN hides an LSTM's products.
         work()
     return counter.get_total_flops()
 

@@ -1,5 +1,6 @@
 """Timing commands, and printing what repeated measurements say."""
 
+import os
 import subprocess
 import sys
 import time
@@ -23,11 +24,12 @@ class Finished(NamedTuple):
     peak_megabytes: float
 
 
-def run(module: str, *arguments: object) -> Finished:
+def run(module: str, *arguments: object, threads: int | None = None) -> Finished:
     command = [sys.executable, "-m", module, *map(str, arguments)]
+    environment = os.environ | ({"OMP_NUM_THREADS": str(threads)} if threads else {})
     started = time.perf_counter()
     with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=environment
     ) as process:
         assert process.stdout is not None
         lines, peak = [], 0.0

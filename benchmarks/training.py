@@ -11,6 +11,7 @@ from benchmarks.measuring import PLUGIN, Conditions, print_header, print_row, ra
 from fairseq_delib import folder as layout
 
 STOCK = "stock fairseq"
+ONE_THREAD = "one thread"
 BATCH_TOKENS = 2048
 COMMON = f"""
     --optimizer adam --lr 0.0002 --label-smoothing 0.1 --max-tokens {BATCH_TOKENS} --no-save
@@ -27,14 +28,14 @@ def report(cases: list[Case], conditions: Conditions) -> None:
         runs: dict[str, list[tuple[float, float, float]]] = {name: [] for name in trainers}
         for _ in range(conditions.repeats):
             for name, flags in trainers.items():
-                runs[name].append(measure(case, flags))
+                runs[name].append(measure(case, flags, 1 if ONE_THREAD in name else None))
         operations = operations_a_word(case)
         for name in trainers:
             speeds, peaks, start_ups = zip(*runs[name], strict=True)
             print_row(
                 *(case.title, name, summary(speeds), ratio(speeds, [r[0] for r in runs[STOCK]])),
                 ""
-                if "two" in name
+                if "two" in name or ONE_THREAD in name
                 else f"{median(speeds) * operations / max(conditions.rates.values()):.0%}",
                 *("" if "worker" in name else f"{max(peaks):.0f}", f"{median(start_ups):.1f}"),
             )
@@ -54,7 +55,8 @@ def contenders(case: Case) -> dict[str, list[object]]:
         "ours, one pass": [*PLUGIN, "--arch", one_pass, *sizes, *ONE_PASS],
     }
     if case.trained:  # An untrained first pass would write drafts of the greatest length.
-        workers = ["--distributed-world-size", machine.threads()]
+        workers = ["--distributed-world-size", machine.threads(), "--grouped-shuffling"]
+        found[f"ours, one pass, {ONE_THREAD}"] = found["ours, one pass"]
         found["ours, one pass, a worker a core"] = [*found["ours, one pass"], *workers]
         found["ours, two passes"] = [
             *(
@@ -66,16 +68,24 @@ def contenders(case: Case) -> dict[str, list[object]]:
             ),
             *("--warm-start", case.folder / layout.WEIGHTS, "--dropout", settings["dropout"]),
         ]
+        found["ours, two passes, a worker a core"] = [*found["ours, two passes"], *workers]
     return found
 
 
-def measure(case: Case, flags: list[object]) -> tuple[float, float, float]:
+def measure(case: Case, flags: list[object], threads: int | None) -> tuple[float, float, float]:
     """Words a second after the first updates, peak memory, and the time before training."""
     interval, intervals = (4, 5) if case.trained else (1, 2) if case.size.large else (2, 4)
     updates = ["--log-interval", interval, "--max-update", interval * (intervals + 1)]
     with tempfile.TemporaryDirectory() as scratch:
         finished = run(
-            "fairseq_cli.train", case.binarised, *COMMON, *updates, "--save-dir", scratch, *flags
+            "fairseq_cli.train",
+            case.binarised,
+            *COMMON,
+            *updates,
+            "--save-dir",
+            scratch,
+            *flags,
+            threads=threads,
         )
     _, *logs = map(json.loads, re.findall(r"train_inner \| (.*)", finished.output))
     speed = harmonic_mean([float(log["wps"]) for log in logs], [float(log["wpb"]) for log in logs])

@@ -3,6 +3,7 @@
 They leave out the optimizer, and the command line with the paths of the trainer's machine.
 """
 
+import io
 from argparse import Namespace
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -62,8 +63,10 @@ class Checkpoint(NamedTuple):
             "optimizer_history": [{**history, "num_updates": 0}],
             "extra_state": {"train_iterator": {"epoch": 1, "iterations_in_epoch": 0}},
         }
-        with replacing(path) as partial, partial.open("wb") as file:
-            torch.save(state, file)
+        content = io.BytesIO()
+        torch.save(state, content)  # Writing to a full disk, torch would hide the cause.
+        with replacing(path) as partial:
+            partial.write_bytes(content.getbuffer())
 
     def build(self, task: FairseqTask) -> Model:
         """The model, in eval mode, over `task`'s dictionaries."""

@@ -1,11 +1,12 @@
 """The model folder: all that is needed to translate, and nothing that points outside it."""
 
 import json
+import math
 import zlib
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
-from typing import TypeVar, get_args
+from typing import Any, TypeVar, get_args
 
 from fairseq_delib.errors import InputError, require
 from fairseq_delib.text.codec import Codec, TextSettings
@@ -46,6 +47,11 @@ class Manifest:
     text: TextSettings
     decoding: Decoding
     codes_checksum: int
+
+    @property
+    def search(self) -> dict[str, Any]:
+        """fairseq's search options. A packed model's `<unk>` marks where to copy a word."""
+        return {**asdict(self.decoding), "unkpen": 0.0 if self.text.pipeline else math.inf}
 
     def write(self, folder: Path) -> None:
         write_text(

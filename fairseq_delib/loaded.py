@@ -1,7 +1,7 @@
 """Model folders in memory, and the way from their pieces of text to batches."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -34,7 +34,7 @@ class Loaded:
         self.int8 = precision == "int8"
         self.codec = layout.open_codec(folders[0])
         _require_matching_files(folders, self.codec.settings)
-        self.defaults, self.device = layout.Manifest.read(folders[0]).decoding, _device(device)
+        self.manifest, self.device = layout.Manifest.read(folders[0]), _device(device)
         self.source, self.target = (_dictionary(folders[0] / x) for x in layout.DICTIONARIES)
         task = DeliberationTask(DeliberationConfig(), self.source, self.target)
         self.models = [_model(folder / layout.WEIGHTS, task).to(self.device) for folder in folders]
@@ -43,15 +43,13 @@ class Loaded:
     def generator(
         self, beam: int | None = None, draft_beam: int | None = None, passes: int | None = None
     ) -> Generator:
-        options = asdict(self.defaults)
-        del options["draft_beam"]
-        # Our own subwords spell anything. A packed model's `<unk>` marks where to copy a word.
-        unkpen = 0.0 if self.codec.settings.pipeline else float("inf")
-        settings = SearchSettings(**options, unkpen=unkpen)
+        options = self.manifest.search
+        usual_draft_beam = options.pop("draft_beam")
+        settings = SearchSettings(**options)
         generator = Generator(
             self.models,
             settings if beam is None else replace(settings, beam=beam),
-            self.defaults.draft_beam if draft_beam is None else draft_beam,
+            usual_draft_beam if draft_beam is None else draft_beam,
             passes,
         )
         generator.compile(self.int8)

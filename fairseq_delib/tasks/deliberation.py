@@ -60,7 +60,7 @@ class DeliberationConfig(ScoredConfig):
     )
     precision: Precision = field(
         default="auto",
-        metadata={"help": "of training's matrix products; auto is bf16 on a CPU that has it"},
+        metadata={"help": "of matrix products: bf16 is for training, and int8 for decoding"},
     )
 
 
@@ -113,6 +113,7 @@ class DeliberationTask(ScoredTask):
         ignore_grad: bool = False,
     ) -> Result:
         # Not through the stock method, whose disabled autocast would cancel ours.
+        require(self.cfg.precision != "int8", "--precision int8 is for decoding, not training")
         if not model.training:
             model.train()
         model.set_num_updates(update_num)
@@ -165,7 +166,12 @@ class DeliberationTask(ScoredTask):
             generator = Generator(models, settings, draft_beam, passes)
         if chosen("print_alignment") or chosen("replace_unk"):
             generator.alignment = str(chosen("print_alignment", "hard"))
+        int8 = self.cfg.precision == "int8"
+        require(
+            not int8 or not (self.cfg.no_compile or isinstance(generator, StockSearchGenerator)),
+            "--precision int8 needs the compiled step, which these flags turn off",
+        )
         # That flag is fairseq's mark of a model that will not be trained again.
         if all(model._is_generation_fast for model in models) and not self.cfg.no_compile:
-            generator.compile()
+            generator.compile(int8)
         return generator

@@ -1,7 +1,6 @@
 """From a validation batch to each pass's text."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -32,8 +31,7 @@ class FolderText:
     def __init__(self, folder: Path, source: Dictionary, target: Dictionary) -> None:
         self.folder, self.source, self.target = folder, source, target
         self.codec = layout.open_codec(folder)
-        unkpen = 0.0 if self.codec.settings.pipeline else float("inf")
-        self.search = {**asdict(layout.Manifest.read(folder).decoding), "unkpen": unkpen}
+        self.search = layout.Manifest.read(folder).search
 
     def lines(self, split: str, suffix: str, count: int) -> list[str]:
         path = self.folder / f"{split}.{suffix}"

@@ -99,6 +99,8 @@ class Plan:
             --log-format json --log-interval 20 --num-workers 0
             --distributed-world-size {self.workers}
         """.split()
+        if self.workers > 1:  # An update's batches are then alike, so no worker waits for another.
+            flags += ["--grouped-shuffling"]
         if not self._user_gives("--optimizer"):
             flags += ["--adam-betas", "(0.9,0.98)"]
         if (seconds := self._seconds(index)) is not None:

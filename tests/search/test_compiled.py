@@ -8,6 +8,7 @@ import torch
 import toys
 from torch.testing import assert_close
 
+from fairseq_delib import InputError
 from fairseq_delib.ops.cores import one_a_core
 from fairseq_delib.search import graph, int8
 from fairseq_delib.search.compiled import compiled
@@ -118,6 +119,17 @@ def test_int8_is_close_to_fp32_and_the_same_in_any_batch(arch, monkeypatch):
     rounded = log_probs(slice(6))
     assert 1e-4 < (rounded - exact).abs().mean() < 0.03
     assert_close(log_probs(slice(2, 3)), rounded[2:3], atol=1e-5, rtol=0)
+
+
+def test_the_precision_flag_chooses_int8_or_says_why_it_cannot(monkeypatch):
+    monkeypatch.setattr(int8, "FEWEST_WEIGHTS", 1)
+    scores = [
+        decode(toys.model("rnnsearch"), toys.random_batch(1), precision=precision)[0][0][1]
+        for precision in ("auto", "int8")
+    ]
+    assert 1e-5 < (scores[0].sum() - scores[1].sum()).abs() < 0.2
+    with pytest.raises(InputError, match="int8 needs the compiled step"):
+        decode(toys.model("rnnsearch"), toys.random_batch(), precision="int8", no_compile=True)
 
 
 def test_a_model_in_training_is_not_compiled():
