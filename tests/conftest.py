@@ -6,6 +6,11 @@ settings.register_profile("quick", max_examples=60, deadline=None, derandomize=T
 settings.load_profile("quick")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--kills", type=int, default=3, help="times to kill the run in test_crashes")
+    parser.addoption("--device", default="cuda", help="of tests/gpu; cpu checks their own logic")
+
+
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)

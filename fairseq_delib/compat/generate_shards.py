@@ -8,6 +8,7 @@ import os
 from argparse import Namespace
 from collections.abc import Callable
 from contextlib import redirect_stdout
+from traceback import extract_tb
 from typing import Any
 
 from fairseq_cli import generate
@@ -31,14 +32,25 @@ def main(stock: Callable[[Any], Any], cfg: Any) -> Any:
 
     folder, cfg.common_eval.results_path = cfg.common_eval.results_path, None
     if folder is None:
-        return stock(cfg)
+        return _decode(stock, cfg)
     os.makedirs(folder, exist_ok=True)
     with (
         replacing(os.path.join(folder, f"{name}.txt")) as unfinished,
         open(unfinished, "w", buffering=1, encoding="utf-8") as file,
         redirect_stdout(file),
     ):
+        return _decode(stock, cfg)
+
+
+def _decode(stock: Callable[[Any], Any], cfg: Any) -> Any:
+    try:
         return stock(cfg)
+    except ZeroDivisionError as error:
+        # With fewer batches than shards, some have none, and fairseq divides by their time.
+        in_summary = extract_tb(error.__traceback__)[-1].filename == generate.__file__
+        if not in_summary or cfg.dataset.num_shards == 1:
+            raise
+        return None
 
 
 def apply() -> None:

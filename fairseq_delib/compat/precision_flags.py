@@ -1,7 +1,7 @@
 """With our tasks, each of fairseq's precision flags works or is refused.
 
 `--bf16` switches training to a TPU, and is ignored in decoding. On a CPU, `--amp` only switches off
-the check for NaN, and `--fp16` crashes at the first overflow.
+the check for NaN, and `--fp16` crashes.
 """
 
 from argparse import Namespace
@@ -27,12 +27,14 @@ def parse_args_and_arch(stock: Callable[..., Any], *args: Any, **kwargs: Any) ->
 def _settle(flags: Namespace) -> None:
     if flags.bf16:
         raise RefusalError("--bf16 is fairseq's mode for TPUs: train with --precision bf16")
-    if flags.amp and (flags.cpu or not torch.cuda.is_available()):
+    on_cpu = flags.cpu or not torch.cuda.is_available()
+    if flags.amp and on_cpu:
         raise RefusalError("--amp needs a GPU: on a CPU, train with --precision bf16")
     if flags.fp16 or flags.amp:
         if flags.precision == "bf16":
             raise RefusalError("--precision bf16 cannot be combined with --fp16 or --amp")
         flags.precision = "fp32"  # That is, no autocast of ours, which "auto" might choose.
+        flags.fp16_no_flatten_grads |= on_cpu  # fairseq flattens them on a GPU only.
 
 
 def train_step(stock: Callable[..., Any], trainer: Any, *args: Any, **kwargs: Any) -> Any:

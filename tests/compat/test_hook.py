@@ -82,6 +82,11 @@ def test_another_release_of_fairseq_is_left_alone(tmp_path):
     assert python("import fairseq; print(fairseq.__version__)", cwd=tmp_path).stdout == "1.0.0\n"
 
 
+def test_a_spawned_worker_does_not_start_the_command_again(tmp_path):
+    code = "import runpy; runpy.run_module('fairseq_cli.train', run_name='__mp_main__')"
+    assert python(code, cwd=tmp_path).stdout == ""
+
+
 def test_callback_waits_for_the_import_and_runs_once(new_module):
     seen = []
     after_import(new_module, lambda module: seen.append(module.VALUE))

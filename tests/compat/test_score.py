@@ -4,6 +4,7 @@ import sys
 
 import pytest
 import sacrebleu
+from fairseq.scoring.bleu import SacrebleuConfig, SacrebleuScorer
 
 REFERENCES = ["The cat sat on the mat", "Été comme hiver , il pleut ici"]
 HYPOTHESES = ["The cat sat on a mat", "Été comme hiver , il neige"]
@@ -95,3 +96,17 @@ def test_missing_file_is_one_line_also_under_python_dash_m(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, input="")
     assert (done.returncode, done.stdout) == (1, "")
     assert done.stderr == "error: absent: No such file or directory\n"
+
+
+def test_a_moses_escape_counts_as_the_character_that_it_stands_for(stock_command, tmp_path, capsys):
+    plain = ["l' eau d' ici est [ froide ] ce soir", "l' air d' ici est [ chaud ] ce soir"]
+    escaped = [x.replace("'", "&apos;").replace("[", "&#91;").replace("]", "&#93;") for x in plain]
+    expected = sacrebleu.corpus_bleu(plain[:1], [plain[1:]])
+    for name, line in zip(("sys", "ref"), escaped, strict=True):
+        (tmp_path / name).write_text(line)
+    stock_command("score", "--sacrebleu", "--sys", tmp_path / "sys", "--ref", tmp_path / "ref")
+    assert expected.format() in capsys.readouterr().out
+
+    scorer = SacrebleuScorer(SacrebleuConfig())
+    scorer.add_string(escaped[1], escaped[0])
+    assert scorer.score() == pytest.approx(expected.score)

@@ -7,6 +7,7 @@ import re
 import shutil
 from collections import Counter
 
+import jobs
 import numpy as np
 import pytest
 import stock
@@ -107,6 +108,32 @@ def test_a_run_resumes_exactly_without_the_models_it_started_from(form, tmp_path
     train(tmp_path / "resumed", 2, f"{form} {PARENTS}")
     resumed = train(tmp_path / "resumed", 4, f"{form} --forward-model gone.pt")
     assert_close(torch.load(resumed)["model"], torch.load(unbroken)["model"], atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("form", [SUPERVISED, MONOLINGUAL], ids=["supervised", "monolingual"])
+def test_two_workers_match_one_that_sums_two_batches(form, tmp_path):
+    for direction, languages in (("forward", "en fr"), ("backward", "fr en")):
+        task = DeliberationTask(DeliberationConfig(), *map(dictionary, languages.split()))
+        form += f" --{direction}-model "
+        form += toys.save(toys.model("rnnsearch", task, dropout=0), tmp_path / f"{direction}.pt")
+    form += " --train-output-search beam" * ("dual_monolingual" in form)
+    # Seven batches, so the last update has work for one worker only.
+    flags = f"bin --user-dir fairseq_delib {form} --optimizer sgd --lr 0.1 --batch-size 16"
+    flags = [*flags.split(), "--max-epoch=1", "--num-workers=0", "--cpu"]
+    stock.run("train", *flags, "--update-freq", 2, "--save-dir", tmp_path)
+    for launcher, backend in (("fairseq", "pytorch_ddp"), ("torchrun", "legacy_ddp")):
+        folder = tmp_path / launcher
+        run = jobs.two_workers(launcher, *flags, "--ddp-backend", backend, "--save-dir", folder)
+        jobs.Job(folder, jobs.keeping_replicas(folder), run).succeed()
+        jobs.assert_replicas_match(folder, tmp_path / "checkpoint_last.pt")
+
+
+def test_a_changed_language_model_is_named_on_resuming(pair, tmp_path):
+    state = torch.load("lm.en/checkpoint_last.pt")
+    next(iter(state["model"].values())).add_(1)
+    torch.save(state, tmp_path / "lm.pt")
+    with pytest.raises(OSError, match="differs in the contents of --source-lm"):
+        train("pair", 3, f"{SUPERVISED} --source-lm {tmp_path}/lm.pt")
 
 
 def test_the_pair_loads_without_any_file_but_the_data(pair, tmp_path, monkeypatch):

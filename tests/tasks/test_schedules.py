@@ -35,7 +35,7 @@ def run(data, tmp_path, monkeypatch):
 def test_sutskevers_rate_halves_every_half_epoch_after_five_and_stops_at_seven_and_a_half(
     run, stops
 ):
-    for stop in [*stops, 0]:
+    for stop in [*stops, 0, 0]:  # The last time, it has finished.
         rates = run(
             "sutskever_lstm", "--lr", 0.7, "--lr-scheduler", "halving", "--max-update", stop
         )
