@@ -29,8 +29,10 @@ UPDATES, TEST_LINES = 4, 12
 
 
 def shrunk(words):
-    if words[:2] == ["fairseq-delib", "train"]:
-        return [*words, "--workers", "1", "--", "--max-update", str(UPDATES)]
+    if "train" in words[:4]:
+        end = words.index("--") if "--" in words else len(words)
+        ours, stocks = words[:end], words[end + 1 :]
+        return [*ours, "--workers", "1", "--", *stocks, "--max-update", str(UPDATES)]
     if words[0] == "fairseq-train":
         return [*words, "--max-update", str(UPDATES), "--max-tokens", "200", "--num-workers", "0"]
     if words[0] == "fairseq-generate":

@@ -20,18 +20,12 @@ PLUGIN = "data-bin --user-dir doubt --task deliberation"
 
 @pytest.fixture(scope="module", autouse=True)
 def folder(tmp_path_factory):
-    from fairseq import models
-
     folder = tmp_path_factory.mktemp("own")
     shutil.copytree(EXAMPLE / "doubt", folder / "doubt")
     pages.write_fairseq_files(folder)
     with chdir(folder):
         pages.follow("examples/own_second_pass/README.md", folder)
         yield folder
-    for name, registry in vars(models).items():  # Other tests go through every architecture.
-        if name.endswith("REGISTRY"):
-            registry.pop("doubt_transformer", None)
-            registry.pop("doubt_rnnsearch", None)
 
 
 def generate(path, flags=""):
