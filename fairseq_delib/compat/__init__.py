@@ -19,6 +19,7 @@ TOPICS = {
     "hydra.core.plugins": ["hydra_plugins"],
     "fairseq": [
         "alignments",
+        "cached_data",
         "checkpoint_loading",
         "checkpoint_settings",
         "checkpoint_writing",
@@ -26,6 +27,7 @@ TOPICS = {
         "cpu_workers",
         "distributed",
         "errors",
+        "grouped_shuffling",
         "line_endings",
         "missing_plugin",
         "moses_escapes",

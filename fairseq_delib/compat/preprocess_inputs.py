@@ -35,6 +35,8 @@ def _count_lines(path: str, for_translation: bool) -> int:
                 text = line.decode("utf-8")
             except UnicodeDecodeError:
                 raise RefusalError(f"{path} is not UTF-8, at line {count}") from None
+            if count == 1 and text[-1] != "\n" and text.count("\r") > 1:
+                raise RefusalError(f"{path} ends its lines with CR alone: save it with LF or CRLF")
             if for_translation and "<" in text and (symbol := CONTROL_SYMBOL.search(text)):
                 raise RefusalError(
                     f"{path}, line {count}, holds {symbol[0]}, which fairseq would take for its "

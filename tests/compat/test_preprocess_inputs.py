@@ -7,6 +7,7 @@ import pytest
         (b"A\n", "text.x has 2 lines, but .*text.y has 1"),
         (b"", "text.y is empty"),
         (None, "text.y"),
+        (b"A\rB\r", "text.y ends its lines with CR alone"),
         (b"A\n\xe9\n", "text.y is not UTF-8, at line 2"),
         (b"A</s>\nB </s> C\n", "text.y, line 2, holds </s>"),
         (b"<pad>\nB\n", "text.y, line 1, holds <pad>"),

@@ -68,6 +68,15 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does_and_decodes(arch, data, g
     assert len(generate(resumed, "--nbest", 3)) == 6 * 3
 
 
+def test_cached_data_trains_as_any_other(data, checkpoint, tmp_path):
+    texts = [f"--{split}pref={data.parent / split}" for split in ("train", "valid")]
+    stock.run(
+        "preprocess", "-s=en", "-t=fr", *texts, "--dataset-impl=cached", "--destdir", tmp_path
+    )
+    cached = train(tmp_path, tmp_path, "rnnsearch", 8, *toys.as_flags(toys.RECURRENT))
+    assert_close(torch.load(cached)["model"], torch.load(checkpoint("rnnsearch"))["model"])
+
+
 @pytest.mark.parametrize("arch", ["delib_rnnsearch", "delib_transformer"])
 def test_history_shows_the_first_pass_then_the_second(arch, checkpoint, generate):
     lines = generate(checkpoint(arch), "--draft-beam", 3, "--retain-iter-history")
