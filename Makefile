@@ -8,7 +8,7 @@ IN_VENV := PATH="$(CURDIR)/$(BIN):$$PATH"
 ONE_THREAD := OMP_NUM_THREADS=1 MKL_NUM_THREADS=1
 TYPED := fairseq_delib fairseq_delib_hook.py $(wildcard examples benchmarks)
 
-.PHONY: test chromium quickstart benchmark test-install
+.PHONY: test chromium quickstart benchmark test-gpu test-install
 
 test: .venv/.installed chromium
 	$(BIN)/ruff check .
@@ -28,6 +28,14 @@ quickstart: .venv/.installed
 
 benchmark: .venv/.installed-benchmark
 	$(IN_VENV) python -m benchmarks $(ARGS)
+
+# Without a GPU, the tests skip and the benchmark does not start.
+test-gpu: .venv/.installed
+	$(IN_VENV) python -m pytest tests/gpu -rfEs
+	$(IN_VENV) python -c 'import sys, torch; sys.exit(not torch.cuda.is_available() and "no GPU")'
+	$(IN_VENV) python -m benchmarks.output_layer cuda
+	$(IN_VENV) python -m benchmarks --parts training decoding --train-minutes 1 --repeats 1 \
+		--sizes transformer-tiny transformer-base rnnsearch $(ARGS)
 
 test-install: .venv/.installed
 	INSTALL_PYTHONS="$(INSTALL_PYTHONS)" $(ONE_THREAD) $(BIN)/python -m pytest tests/install $(ARGS)

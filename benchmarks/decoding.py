@@ -48,7 +48,7 @@ def report(cases: list[Case], conditions: Conditions) -> None:
 
 
 def setup(case: Case, model: Any) -> Setup:
-    return Setup(model, threads=machine.threads(), **case.lengths)
+    return Setup(model, threads=machine.threads(), device=machine.device(), **case.lengths)
 
 
 def contenders(case: Case) -> dict[str, tuple[Any, ...]]:
@@ -61,6 +61,8 @@ def contenders(case: Case) -> dict[str, tuple[Any, ...]]:
     if len(case.size.architectures) == 2:
         found["ours, two passes"] = (engines.fairseq_engine, ours, 2)
         found["ours, two passes, int8"] = (engines.fairseq_engine, ours, 2, "int8")
+    if machine.device() != "cpu":  # int8 and CTranslate2 are compared on CPUs.
+        return {name: recipe for name, recipe in found.items() if "int8" not in name}
     if case.size.is_transformer:
         theirs = setup(case, peers.ctranslate2_model(case))
         for precision in ("float32", "int8"):

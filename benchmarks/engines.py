@@ -22,6 +22,7 @@ class Setup:
     min_len: int
     max_len_b: int
     threads: int
+    device: str
 
 
 def fairseq_engine(
@@ -41,15 +42,15 @@ def fairseq_engine(
     config.no_compile, config.precision = plain, precision
     task = (DeliberationTask if passes else TranslationTask).setup_task(config)
     models, _ = checkpoint_utils.load_model_ensemble([str(setup.model)], task=task)
-    models[0].make_generation_fast_()
+    models[0].to(setup.device).make_generation_fast_()
     limits = {"min_len": setup.min_len, "max_len_b": setup.max_len_b}
     options = Namespace(beam=BEAM, draft_beam=DRAFT_BEAM, passes=passes, **limits)
     generator, words = task.build_generator(models, options), task.target_dictionary
 
     def translate(batch: Sentences) -> Sentences:
         rows = [torch.tensor([*map(words.index, pieces), words.eos()]) for pieces in batch]
-        tokens = collate_tokens(rows, words.pad(), left_pad=True)
-        inputs = {"src_tokens": tokens, "src_lengths": torch.tensor([len(row) for row in rows])}
+        tokens = collate_tokens(rows, words.pad(), left_pad=True).to(setup.device)
+        inputs = {"src_tokens": tokens, "src_lengths": tokens.ne(words.pad()).sum(dim=1)}
         found = task.inference_step(generator, models, {"net_input": inputs})
         return [[words[word] for word in best["tokens"].tolist()[:-1]] for best, *_ in found]
 

@@ -1,4 +1,4 @@
-"""The processor, and how fast it can multiply matrices."""
+"""The processor or GPU, and how fast it can multiply matrices."""
 
 import time
 from collections.abc import Callable
@@ -15,15 +15,20 @@ def threads() -> int:
     return torch.get_num_threads()
 
 
+def device() -> str:
+    """The first GPU, if one is visible."""
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
 def product_rates() -> dict[str, float]:
     """Operations a second in large products, for each precision that the processor has."""
     dtypes = {"fp32": torch.float32} | ({"bf16": torch.bfloat16} if cpu_has_bf16() else {})
     rates = {}
     for name, dtype in dtypes.items():
-        matrix, times = torch.randn(SIDE, SIDE, dtype=dtype), []
+        matrix, times = torch.randn(SIDE, SIDE, dtype=dtype, device=device()), []
         for _ in range(12):
             started = time.perf_counter()
-            matrix @ matrix
+            (matrix @ matrix)[0, 0].item()  # Reading a value waits for a GPU.
             times.append(time.perf_counter() - started)
         rates[name] = 2 * SIDE**3 / min(times)
     return rates
@@ -43,8 +48,10 @@ def product_operations(work: Callable[[], object]) -> int:
 
 
 def describe(rates: dict[str, float]) -> str:
-    name = torch.cpu.get_capabilities().get("cpu_name", "unknown processor")
     products = ", ".join(f"{rate / 1e9:.0f} GFLOP/s in {dtype}" for dtype, rate in rates.items())
+    name = torch.cpu.get_capabilities().get("cpu_name", "unknown processor")
     bf16 = "with" if cpu_has_bf16() else "without"
     setting = f"{threads()} threads, torch {torch.__version__}"
+    if device() == "cuda":
+        return f"{torch.cuda.get_device_name()}, {setting}: {products}."
     return f"{name} {bf16} bf16 instructions, {setting}: {products}."

@@ -15,7 +15,7 @@ ONE_THREAD = "one thread"
 BATCH_TOKENS = 2048
 COMMON = f"""
     --optimizer adam --lr 0.0002 --label-smoothing 0.1 --max-tokens {BATCH_TOKENS} --no-save
-    --disable-validation --log-format json --cpu
+    --disable-validation --log-format json --distributed-world-size 1
 """.split()
 ONE_PASS = ["--criterion", "label_smoothed_cross_entropy"]
 
@@ -69,6 +69,8 @@ def contenders(case: Case) -> dict[str, list[object]]:
             *("--warm-start", case.folder / layout.WEIGHTS, "--dropout", settings["dropout"]),
         ]
         found["ours, two passes, a worker a core"] = [*found["ours, two passes"], *workers]
+    if machine.device() != "cpu":
+        return {x: flags for x, flags in found.items() if "a core" not in x and ONE_THREAD not in x}
     return found
 
 

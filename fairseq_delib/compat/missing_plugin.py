@@ -22,10 +22,10 @@ def setup_task(stock: Callable[..., Any], cfg: Any, **kwargs: Any) -> Any:
 
 def _require(kind: str, name: object, known: Container[str]) -> None:
     if isinstance(name, str) and name not in known:
-        raise RefusalError(
-            f"the {kind} '{name}' comes from a plugin that is not loaded; "
-            "for a fairseq-delib model, add --user-dir fairseq_delib --task deliberation"
-        )
+        advice = "for a fairseq-delib model, add --user-dir fairseq_delib --task deliberation"
+        if "deliberation" in tasks.TASK_REGISTRY:
+            advice = "name that plugin with --user-dir"
+        raise RefusalError(f"the {kind} '{name}' comes from a plugin that is not loaded; {advice}")
 
 
 def apply() -> None:

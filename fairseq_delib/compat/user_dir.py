@@ -30,6 +30,8 @@ def import_user_module(stock: Callable[[Any], None], args: Any) -> None:
             sys.path.remove(str(folder.parent))
     else:
         stock(args)
+        if user_dir is not None and PACKAGE in sys.modules:  # A user's plugin that builds on ours.
+            _register_plugin()
 
 
 def _is_package_folder(folder: Path) -> bool:

@@ -40,3 +40,9 @@ def test_each_unknown_word_becomes_the_source_word_that_it_is_aligned_with(gener
     assert generate("--replace-unk", "--post-process")["H"] == joined
     (tmp_path / "words").write_text("Oslo Christiania\n")
     assert generate("--replace-unk", tmp_path / "words")["H"][1] == " ".join(["Christiania"] * 3)
+
+
+@pytest.mark.parametrize("flags", [["--replace-unk"], ["--print-alignment", "soft"]])
+def test_fairseq_interactive_names_the_command_that_can(flags, tmp_path):
+    with pytest.raises(ValueError, match="only in fairseq-generate"):
+        stock.run("interactive", tmp_path, "--path", "model.pt", *flags)
