@@ -29,6 +29,15 @@ class Deliberation:
     draft_score: float | None
     nbest: tuple[Candidate, ...] = ()  # if asked for: different texts, from `output` down
 
+    @staticmethod
+    def of(line: str, segments: Sequence["Decoded"], passes: int, nbest: int) -> "Deliberation":
+        best = _candidates([segment.finals for segment in segments], nbest or 1)
+        output, score, listed = best[0].output, best[0].score, tuple(best[:nbest])
+        if passes == 1:
+            return Deliberation(line, None, output, score, None, listed)
+        (draft,) = _candidates([segment.drafts for segment in segments], 1)
+        return Deliberation(line, draft.output, output, score, draft.score, listed)
+
 
 @dataclass(frozen=True)
 class Attention:
@@ -75,7 +84,14 @@ class Written(NamedTuple):
         return Written(*(mine + its for mine, its in zip(self, other, strict=True)))  # type: ignore[operator]
 
 
-def candidates(segments: Sequence[Sequence[Written]], count: int) -> list[Candidate]:
+class Decoded(NamedTuple):
+    """Each pass's hypotheses for one segment, best first."""
+
+    drafts: list[Written]  # empty if only one pass ran
+    finals: list[Written]
+
+
+def _candidates(segments: Sequence[Sequence[Written]], count: int) -> list[Candidate]:
     """A line's `count` best different texts, from each of its segments' hypotheses."""
     best: dict[tuple[str, ...], Written] = {(): Written()}
     for hypotheses in segments:

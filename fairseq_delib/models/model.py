@@ -62,6 +62,14 @@ class Model(BaseFairseqModel):
     ) -> Tensor:
         return self.first_pass.get_normalized_probs(net_output, log_probs, sample)
 
+    @torch.no_grad()
+    def require_finite_weights(self) -> None:
+        for name, weight in self.named_parameters():  # A sum is the quickest way to meet them all.
+            require(
+                bool(weight.sum(dtype=torch.float32).isfinite()),
+                f"the model's weights are damaged: {name} has NaN or infinity",
+            )
+
     def upgrade_state_dict(self, state_dict: dict[str, Tensor]) -> None:
         """fairseq calls this before it loads weights, whether to resume or to decode."""
         if "dictionaries" in state_dict:

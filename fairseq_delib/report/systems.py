@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from tqdm import tqdm
 
-from fairseq_delib.hub import WINDOW_LINES, Translator
+from fairseq_delib.by_line import WINDOW_LINES
+from fairseq_delib.hub import Translator
 from fairseq_delib.results import Deliberation
 
 

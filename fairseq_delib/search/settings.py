@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from numbers import Integral
 
 import torch
 from fairseq.data import Dictionary
@@ -44,7 +45,9 @@ class SearchSettings:
     temperature: float = 1.0
 
     def __post_init__(self) -> None:
-        require(isinstance(self.beam, int), f"a beam must be a whole number, not {self.beam!r}")
+        require(
+            isinstance(self.beam, Integral), f"a beam must be a whole number, not {self.beam!r}"
+        )
         require(self.beam >= 1, f"--beam must be at least 1, not {self.beam}")
         require(self.temperature > 0, f"--temperature must be above 0, not {self.temperature}")
         require(
