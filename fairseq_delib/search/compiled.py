@@ -15,8 +15,9 @@ from fairseq_delib.models.decoder import Decoder
 from fairseq_delib.models.decoding import Array, Cache, Decoding
 from fairseq_delib.models.memory import Encoded, Memory
 from fairseq_delib.models.model import Model
-from fairseq_delib.search.graph import Graph, Traceable
+from fairseq_delib.search.graph import Graph
 from fairseq_delib.search.step import Reader, Scored, choose, next_log_probs
+from fairseq_delib.search.tracing import Traceable
 
 logger = logging.getLogger(__name__)
 
@@ -54,12 +55,16 @@ def compile_passes(model: Model, passes: int, int8: bool = False) -> None:
         return
     with _tracing, torch.no_grad():
         for index, decoder in enumerate(model.decoders[:passes]):
-            if decoder not in _compiled:
-                try:
-                    _compiled[decoder] = _compile(model, index, int8)
-                except Exception as error:  # A user's own decoder may use anything.
-                    logger.warning("decoding without a compiled step: %s", error)
-                    _compiled[decoder] = None
+            if decoder in _compiled:
+                continue
+            if int8:  # Rounding would turn NaN into numbers, which the search cannot notice.
+                model.require_finite_weights()
+            try:
+                _compiled[decoder] = _compile(model, index, int8)
+            except Exception as error:  # A user's own decoder may use anything.
+                require(not int8, f"int8 needs the compiled step, which failed: {error}")
+                logger.warning("decoding without a compiled step: %s", error)
+                _compiled[decoder] = None
 
 
 def compiled(decoder: Decoder) -> Compiled | None:

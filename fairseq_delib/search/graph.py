@@ -1,37 +1,15 @@
-"""A function of a model's layers, traced from its own code and run by ONNX Runtime.
+"""A traced function of a model's layers, run by ONNX Runtime.
 
 A small model's work is hundreds of tiny operations, and in torch most of its time goes on calling
-them. The traced graph holds no weights, so one cached file serves every model of a shape.
+them.
 """
 
-import gzip
-import hashlib
-import inspect
-import io
 import os
-import warnings
-import zlib
-from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
-import platformdirs
-import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
 
-from fairseq_delib.text.files import replacing
-
-OPSET = 17
-
-
-class Traceable(nn.Module):
-    """`forward` takes tensors and returns a list of them."""
-
-    def example(self) -> Sequence[Tensor]:
-        """Inputs in which no size is 0 or 1, which the tracer might take for a rule."""
-        raise NotImplementedError
+from fairseq_delib.search.tracing import Traceable, cached_trace
 
 
 class Graph:
@@ -45,7 +23,7 @@ class Graph:
 
         from fairseq_delib.search.int8 import quantise
 
-        model = onnx.load_from_string(_cached_trace(function))
+        model = onnx.load_from_string(cached_trace(function))
         graph = model.graph
         weights = {name: weight.numpy() for name, weight in function.state_dict().items()}
         for given in [given for given in graph.input if given.name in weights]:
@@ -68,54 +46,3 @@ class Graph:
 
     def __call__(self, *arrays: NDArray[Any]) -> list[NDArray[Any]]:
         return self._session.run(self._outputs, {name: arrays[i] for name, i in self._inputs})
-
-
-def _cached_trace(function: Traceable) -> bytes:
-    path = platformdirs.user_cache_path("fairseq-delib") / f"{_key(function)}.onnx.gz"
-    with suppress(OSError, EOFError, zlib.error):  # gzip's checksum tells a damaged file.
-        return gzip.decompress(path.read_bytes())
-    graph = _trace(function)
-    with suppress(OSError):  # A read-only home costs only the time to trace again.
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as partial:
-            partial.write_bytes(gzip.compress(graph, compresslevel=1))
-    return graph
-
-
-def _key(function: Traceable) -> str:
-    """A digest of all that the graph depends on: the shape of the model, and the code."""
-    configs = [getattr(part, "config", None) for part in function.children()]
-    digest = hashlib.sha256(f"{torch.__version__} {configs} {function}".encode())
-    package = Path(__file__).parent.parent
-    files = {file for part in ("models", "ops", "search") for file in package.glob(f"{part}/*.py")}
-    classes = {base for module in function.modules() for base in type(module).__mro__[:-1]}
-    files |= {Path(inspect.getfile(each)) for each in classes}
-    for content in sorted(file.read_bytes() for file in files):
-        digest.update(content)
-    return digest.hexdigest()[:32]
-
-
-def _trace(function: Traceable) -> bytes:
-    example = tuple(tensor.clone() for tensor in function.example())
-    names = [f"input{index}" for index in range(len(example))]
-    sizes = {
-        name: {axis: f"{name}_{axis}" for axis in range(tensor.dim())}
-        for name, tensor in zip(names, example, strict=True)
-    }
-    graph = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):
-        # The tracing exporter, because it takes only about a second.
-        torch.onnx.export(
-            function.eval(),
-            example,
-            graph,  # type: ignore[arg-type]
-            input_names=names,
-            dynamic_axes=sizes,
-            opset_version=OPSET,
-            export_params=False,
-            # Or the exporter merges weights that happen to be equal in this one model.
-            keep_initializers_as_inputs=True,
-            do_constant_folding=False,
-            dynamo=False,
-        )
-    return graph.getvalue()

@@ -2,6 +2,7 @@
 
 import threading
 from argparse import Namespace
+from dataclasses import replace
 
 import pytest
 import torch
@@ -10,7 +11,7 @@ from torch.testing import assert_close
 
 from fairseq_delib import InputError
 from fairseq_delib.ops.cores import one_a_core
-from fairseq_delib.search import graph, int8
+from fairseq_delib.search import int8, tracing
 from fairseq_delib.search.compiled import compiled
 from fairseq_delib.search.ensemble import Ensemble
 from fairseq_delib.search.generator import Generator
@@ -65,8 +66,8 @@ def test_compiled_steps_give_the_plain_results(arch, options, three_threads):
 
 def test_a_cached_graph_serves_other_weights_and_a_damaged_one_is_replaced(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    sample, traced, trace = toys.random_batch(), [], graph._trace
-    monkeypatch.setattr(graph, "_trace", lambda step: traced.append(step) or trace(step))
+    sample, traced, trace = toys.random_batch(), [], tracing._trace
+    monkeypatch.setattr(tracing, "_trace", lambda step: traced.append(step) or trace(step))
     for seed, traces in enumerate([2, 2, 3, 3]):
         if seed == 2:
             path, _ = tmp_path.glob("fairseq-delib/*")
@@ -130,6 +131,54 @@ def test_the_precision_flag_chooses_int8_or_says_why_it_cannot(monkeypatch):
     assert 1e-5 < (scores[0].sum() - scores[1].sum()).abs() < 0.2
     with pytest.raises(InputError, match="int8 needs the compiled step"):
         decode(toys.model("rnnsearch"), toys.random_batch(), precision="int8", no_compile=True)
+
+
+def test_int8_does_not_round_damaged_weights_into_text(monkeypatch):
+    monkeypatch.setattr(int8, "FEWEST_WEIGHTS", 1)
+    model = toys.model("rnnsearch")
+    model.encoder.bridge.bias.data[0] = torch.nan
+    with pytest.raises(InputError, match="bias has NaN"):
+        decode(model, toys.random_batch(), precision="int8")
+
+
+def with_own_draft_memory(change):
+    """A model of a user's class, which passes the draft's memory through `change`."""
+    model = toys.model("delib_transformer", encoder_layers=1, decoder_layers=1)
+
+    class Own(type(model)):
+        def read_draft(self, encoded, draft):
+            with_draft, drafting = super().read_draft(encoded, draft)
+            memory = with_draft.memories[-1]
+            return encoded.with_memory(replace(memory, values=change(memory.values))), drafting
+
+    model.__class__ = Own
+    return model
+
+
+@pytest.mark.parametrize(
+    ("change", "traces"),
+    [(lambda x: x * 2, True), (lambda x: x * 3, True), (lambda x: x * len(x), False)],
+)
+def test_a_users_own_code_gets_no_stale_graph_and_no_frozen_value(change, traces, caplog):
+    model, sample = with_own_draft_memory(change), toys.random_batch()
+    expected = decode(model, sample, no_compile=True)
+    assert_close(decode(model, sample), expected, atol=1e-4, rtol=0)
+    assert bool(compiled(model.second_pass)) == traces
+    assert traces or "test_compiled.py turns a tensor into a Python value" in caplog.text
+
+
+def test_the_smallest_inputs_and_a_beam_wider_than_a_prime_vocabulary():
+    sizes = {"decoder_embed_dim": 9, "decoder_attention_heads": 3, "decoder_layers": 1}
+    model = toys.model("delib_transformer", toys.task(words=3), encoder_layers=1, **sizes)
+    sources = [toys.padded([toys.sentence([4] * n) for n in each]) for each in ([0], [0, 60])]
+    searches = [SearchSettings(beam=9, min_len=0, max_len_b=most) for most in (0, 3)]
+    generators, results = [Generator([model], each, 9) for each in searches], []
+    for _ in ("plain", "compiled"):
+        with torch.no_grad():
+            results.append([vars(g.search(g.draft(x))) for g in generators for x in sources])
+        generators[0].compile()
+    assert compiled(model.second_pass).opening
+    assert_close(*results, atol=1e-4, rtol=0)
 
 
 def test_a_model_in_training_is_not_compiled():
