@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fairseq_delib.cli.arguments import add_encoding, count, minutes, model_folder
 from fairseq_delib.errors import require
+from fairseq_delib.text.cells import QUOTES
 from fairseq_delib.training.presets import PRESETS
 
 
@@ -17,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     sides = ("SRC", "TGT")
     add("--languages", nargs=2, metavar=sides, help="in a TMX file or a TSV header, such as en fr")
     add("--columns", nargs=2, type=count, metavar=sides, help="of a TSV file, counted from 1")
+    add("--quotes", choices=QUOTES, help="in a TSV file (default: text, unless that is doubtful)")
     add("--out", required=True, type=Path, metavar="DIR", help="the model folder to make")
     start = parser.add_mutually_exclusive_group().add_argument
     start("--preset", choices=PRESETS, help="the model (default: chosen for the text and hardware)")
@@ -33,7 +35,7 @@ def run(args: argparse.Namespace) -> None:
     started = time.monotonic()
     require(args.out.is_dir() or not args.out.exists(), f"--out {args.out} is not a folder")
     require(":" not in str(args.out), "fairseq cannot work in a folder with a colon in its path")
-    reader = Reader(args.encoding, args.columns, args.languages)
+    reader = Reader(args.encoding, args.columns, args.languages, args.quotes)
     train, valid = reader.splits(args.train, args.valid)
 
     # These import torch, which a mistake in the files should not wait for.

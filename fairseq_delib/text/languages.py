@@ -14,8 +14,11 @@ def normal(code: str) -> str:
 def codes_of(language: str, present: Collection[str]) -> list[str]:
     """The codes in `present` that stand for `language`, the closest first.
 
-    `fr` and `fr-fr` are one language, unless there is also `fr-ca`.
+    `fr` and `fr-fr` are one language, unless there is also `fr-ca`. `fr-fr,fr-ca` takes both.
     """
+    if "," in language:
+        found = [codes_of(each, present) for each in language.split(",")]
+        return [code for codes in found for code in codes] if all(found) else []
     language = normal(language)
     bare = language.partition("-")[0]
     family = {code for code in present if code.partition("-")[0] == bare}
@@ -34,6 +37,6 @@ def choose(
     require(
         sources and targets and sources != targets,
         f"{path} has {', '.join(sorted(present))}, so {' to '.join(languages)} is absent or "
-        "ambiguous: name two of those with --languages SRC TGT",
+        "ambiguous: name two of those with --languages SRC TGT, and join variants by commas",
     )
     return sources, targets

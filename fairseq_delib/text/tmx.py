@@ -1,6 +1,8 @@
 """Pairs from a TMX translation memory. Nothing outside the file is ever read."""
 
+import codecs
 import gzip
+import io
 import zlib
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -22,6 +24,12 @@ _PAIRED_CODES, _LONE_CODES = {"bpt", "ept", "it"}, {"ph", "ut"}
 _LONE_CODE = "\ufdd0"  # a noncharacter, which `clean` removes
 # A lone code between two words is a line break, a tab or a picture.
 _CODE_BETWEEN_WORDS = regex.compile(rf"(?<=[\w.,;:!?]){_LONE_CODE}+(?=[\p{{Cased}}\d])")
+# XML forbids these control characters. Translation tools write them all the same, from Word's text.
+_CONTROL = regex.compile(
+    r"[\x01-\x08\x0b\x0c\x0e-\x1f]|&#(?:x0*(?:1?[0-8bcef]|1[9ad])|0*(?:[0-8]|1[124-9]|2\d|3[01]));",
+    regex.IGNORECASE,
+)
+_WORD_HYPHENS = {"&#x1e;": "-", "\x1e": "-", "&#x1f;": "", "\x1f": ""}  # no-break, and optional
 
 
 def read_tmx(path: Path, languages: Pair | None = None) -> Corpus:
@@ -40,9 +48,10 @@ def read_tmx(path: Path, languages: Pair | None = None) -> Corpus:
 
     corpus = Corpus("unit", languages)
     for number, unit in enumerate(units, start=1):
-        source, target = (next((unit[x] for x in codes if x in unit), None) for codes in sides)
-        if source is None or target is None:
-            corpus.left_out[f"nothing in {languages[source is not None]}"].append(number)
+        variants = [[unit[code] for code in codes if code in unit] for codes in sides]
+        source, target = (next(filter(None, texts), "") for texts in variants)
+        if not all(variants):
+            corpus.left_out[f"nothing in {languages[bool(variants[0])]}"].append(number)
         elif max(len(source), len(target)) > MAX_LINE_CHARACTERS:
             corpus.left_out[f"over {MAX_LINE_CHARACTERS:,} characters"].append(number)
         else:
@@ -50,12 +59,27 @@ def read_tmx(path: Path, languages: Pair | None = None) -> Corpus:
     return corpus
 
 
+class _WithoutControls:
+    """A file for the XML parser to read, in its own encoding."""
+
+    def __init__(self, file: io.BufferedReader | gzip.GzipFile) -> None:
+        starts = {codecs.BOM_UTF16_LE: "le", b"<\0": "le", codecs.BOM_UTF16_BE: "be", b"\0<": "be"}
+        order = starts.get(file.peek(2)[:2])
+        # Latin-1 leaves the bytes of UTF-8, and of any single-byte encoding, as they are.
+        self._text = io.TextIOWrapper(file, f"utf-16-{order}" if order else "latin-1", newline="")
+
+    def read(self, size: int = -1) -> bytes:
+        text = self._text.read(size) + self._text.readline()  # A reference must stay whole.
+        text = _CONTROL.sub(lambda match: _WORD_HYPHENS.get(match[0].lower(), " "), text)
+        return text.encode(self._text.encoding)
+
+
 def _elements(path: Path) -> Iterator[Element]:
     """Each element as it ends. XML names its own encoding."""
     try:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
             # The file may define entities. Expat itself stops those that multiply out of bounds.
-            for _, element in ElementTree.iterparse(file, forbid_entities=False):
+            for _, element in ElementTree.iterparse(_WithoutControls(file), forbid_entities=False):
                 yield element
     except ExternalReferenceForbidden as error:
         raise InputError(
@@ -79,8 +103,8 @@ def _unit(element: Element) -> Unit:
     for variant in element.iterfind("{*}tuv"):
         code = normal(variant.get(_XML_LANG) or variant.get("lang", ""))  # `lang` until TMX 1.3
         segment = variant.find("{*}seg")
-        if code and segment is not None:
-            unit.setdefault(code, clean(_CODE_BETWEEN_WORDS.sub(" ", _text(segment))))
+        if code and segment is not None and not unit.get(code):
+            unit[code] = clean(_CODE_BETWEEN_WORDS.sub(" ", _text(segment)))
     return unit
 
 

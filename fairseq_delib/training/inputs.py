@@ -7,7 +7,7 @@ from pathlib import Path
 from fairseq_delib.errors import require
 from fairseq_delib.text.corpus import Corpus, Pair, hold_out, read_pairs
 from fairseq_delib.text.tmx import read_tmx
-from fairseq_delib.text.tsv import has_spreadsheet_quoting, read_tsv
+from fairseq_delib.text.tsv import read_tsv
 from fairseq_delib.training.commands import say
 
 HELD_OUT_SHARE = 0.02
@@ -20,17 +20,30 @@ class Reader:
     encoding: str
     columns: tuple[int, int] | None = None
     languages: Pair | None = None
+    quotes: str | None = None
+    found_languages: bool = False  # in a file that was read
 
     def splits(
         self, train_files: Sequence[str], valid_files: Sequence[str] | None
     ) -> tuple[list[Pair], list[Pair]]:
+        alone = [files[0] for files in (train_files, valid_files or ()) if len(files) == 1]
         require(
-            not (self.columns or self.languages) or 1 in (len(train_files), len(valid_files or ())),
+            not (self.columns or self.languages) or alone,
             "--columns and --languages are for one TSV or TMX file: of two, the source is first",
         )
+        require(
+            not (self.columns or self.quotes) or not all(map(_is_tmx, alone)),
+            "--columns and --quotes are for a TSV file",
+        )
         train = self.read(train_files)
-        if valid_files:
-            return train, self.read(valid_files, every_line=True)
+        valid = self.read(valid_files, every_line=True) if valid_files else []
+        require(
+            not self.languages or self.found_languages,
+            f"no header in {' or '.join(alone)} names the languages: "
+            "in place of --languages, give the source's and the target's --columns, such as 2 1",
+        )
+        if valid:
+            return train, valid
         size = len(train)
         train, valid = hold_out(train, min(max(round(size * HELD_OUT_SHARE), 1), MOST_HELD_OUT))
         require(train, "there are too few different pairs to hold any out: give more, or --valid")
@@ -48,6 +61,7 @@ class Reader:
         require(any(map(all, corpus.pairs)), nothing)
         # The next file is read in the same direction, whatever its own order.
         self.languages = self.languages or corpus.languages
+        self.found_languages |= bool(corpus.languages)
 
         direction = f", {' to '.join(corpus.languages)}" if corpus.languages else ""
         source, target = (text[:SHOWN_CHARACTERS] for text in corpus.pairs[0])
@@ -58,12 +72,9 @@ class Reader:
         return corpus.pairs
 
     def _one(self, path: str) -> Corpus:
-        if _kind(path) in (".tmx", ".xml"):
+        if _is_tmx(path):
             return read_tmx(Path(path), self.languages)
-        corpus = read_tsv(path, self.encoding, self.columns, self.languages)
-        if has_spreadsheet_quoting(corpus.pairs):
-            say(f"warning: {path} is quoted as by a spreadsheet, and its quotes are read as text.")
-        return corpus
+        return read_tsv(path, self.encoding, self.columns, self.languages, self.quotes)
 
     def _two(self, files: Sequence[str], every_line: bool) -> Corpus:
         for path in files:
@@ -71,6 +82,7 @@ class Reader:
                 _kind(path) not in (".tsv", ".tmx"),
                 f"{path} holds both sides: give it alone, or give a file for each side",
             )
+        require(files[0] != files[1], f"{files[0]} is given as both the source and the target")
         pairs = read_pairs(files[0], files[1], self.encoding)
         if every_line:
             while pairs and not any(pairs[-1]):
@@ -80,6 +92,10 @@ class Reader:
         for number, pair in enumerate(pairs, start=1):
             corpus.add(number, *pair)
         return corpus
+
+
+def _is_tmx(path: str) -> bool:
+    return _kind(path) in (".tmx", ".xml")
 
 
 def _kind(path: str) -> str:

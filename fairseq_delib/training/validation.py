@@ -61,7 +61,11 @@ class Measure:
         title = "ROUGE-L F1" if self.metric == "rouge" else "BLEU"
         if self != Measure(self.metric):
             title += f" (--tokenize {self.tokeniser})"
-        figures = f"{scores[self.metric]:.2f}"
-        if (first := scores.get(f"first_{self.metric}")) is not None:
-            figures = f"{first:.2f} for the draft, {figures} for the second pass"
-        return f"Validation {title} on {pairs:,} pairs: {figures}."
+        verdict = f"Validation {title} on {pairs:,} pairs: {scores[self.metric]:.2f}."
+        if (draft := scores.get(f"first_{self.metric}")) is None:
+            return verdict
+        return (
+            f"{verdict}\nThe draft scores {draft:.2f}, but with the narrower --draft-beam, so "
+            "the difference is not the second pass's gain.\n"
+            "To measure that, compare translate with translate --passes 1."
+        )

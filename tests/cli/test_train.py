@@ -107,6 +107,15 @@ def test_bad_input_is_refused_before_any_work(source, target, flags, message, re
     assert not (tmp_path / "out").exists()
 
 
+def test_a_choice_of_sides_is_never_ignored(refusal, tmp_path):
+    table, out = tmp_path / "pairs.tsv", ["--out", tmp_path / "out"]
+    table.write_text("one\tun\ntwo\tdeux\n")
+    assert "no header" in refusal("train", "--train", table, "--languages", "fr", "en", *out)
+    assert "for a TSV" in refusal("train", "--train", "a.tmx", "--columns", 2, 1, *out)
+    files = toy_text.write(tmp_path, "a", PAIRS[:9])
+    assert "as both the source" in refusal("train", "--train", files[0], files[0], *out)
+
+
 def test_a_summarizer_trains_on_long_sources_and_is_chosen_by_rouge(train, tmp_path, caplog):
     pairs = [(" ".join([source] * 100), target) for source, target in toy_text.pairs(12)]
     flags = "--preset summarization --passes 1 -- --max-update 1 --optimizer sgd".split()
@@ -147,7 +156,7 @@ def test_fine_tuning_learns_new_text_and_scores_it_as_translate_does(
         scores.append(json.loads(result.out)[0]["bleu"])
     first, second, untuned = scores
     assert untuned + 10 < second < 100
-    assert f"BLEU on 25 pairs: {first:.2f} for the draft, {second:.2f} for the second" in messages
+    assert f"BLEU on 25 pairs: {second:.2f}.\nThe draft scores {first:.2f}, but" in messages
 
 
 def test_a_later_stopping_point_resumes_and_keeps_edited_settings(train, tmp_path):

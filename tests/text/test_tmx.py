@@ -59,6 +59,21 @@ def test_a_code_between_words_parts_them_and_formatting_does_not(read):
     assert read([unit]).pairs == [("one two.", "Un")]
 
 
+@pytest.mark.parametrize("encoding", ["UTF-8", "UTF-16", "ISO-8859-1"])
+def test_words_control_characters_are_read_although_xml_forbids_them(read, encoding):
+    controls = [f"&#{code};&#x{code:02X};{chr(code)}" for code in range(1, 30)]
+    units = [{"en": f"a{control}b", "fr": "ré&#x1E;é&#x1F;lu&#33;"} for control in 9 * controls]
+    assert read(units, encoding=encoding).pairs == [("a b", "ré-élu!")] * len(units)
+
+
+def test_variants_of_a_language_are_joined_on_request(read):
+    units = [CAT, {"en-GB": "tea", "fr-FR": "thé"}, {"en-US": "", "en-GB": "dog", "fr": "chien"}]
+    pairs = read(units, ("en-US,en-GB", "fr")).pairs
+    assert pairs == [("cat", "chat"), ("tea", "thé"), ("dog", "chien")]
+    with pytest.raises(InputError, match="absent"):
+        read(units, ("en-US,en-AU", "fr"))
+
+
 def test_units_without_both_texts_are_accounted_for(read):
     corpus = read([CAT, {"en": "dog"}, {"en": "tea", "fr": "thé"}, {"en": "<ph/>", "fr": "a"}])
     assert corpus.pairs == [("cat", "chat"), ("tea", "thé")]

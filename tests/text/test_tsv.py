@@ -1,11 +1,13 @@
+import csv
 import gzip
+import io
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from fairseq_delib.errors import InputError
-from fairseq_delib.text.tsv import has_spreadsheet_quoting, read_tsv
+from fairseq_delib.text.tsv import read_tsv
 
 PAIRS = [("The cat.", "Le chat."), ("A dog!", "Un chien !"), ("Some tea?", "Du thé ?")]
 ROWS = ["\t".join(pair) for pair in PAIRS]
@@ -34,7 +36,7 @@ def read(tmp_path_factory):
     st.sampled_from(["pairs.tsv", "pairs.tsv.gz"]),
 )
 def test_any_text_comes_back_with_its_quotes(read, pairs, end, saved_as, name):
-    corpus = read([*map("\t".join, pairs), ""], end, saved_as, name)
+    corpus = read([*map("\t".join, pairs), ""], end, saved_as, name, quotes="text")
     assert corpus.pairs == pairs and not corpus.left_out
 
 
@@ -42,7 +44,7 @@ def test_any_text_comes_back_with_its_quotes(read, pairs, end, saved_as, name):
 def test_each_row_is_read_or_accounted_for(read, pairs, faults, data):
     good = list(map("\t".join, 3 * pairs))
     lines = data.draw(st.permutations(good + faults))
-    corpus = read(lines)
+    corpus = read(lines, quotes="text")
     assert ["\t".join(pair) for pair in corpus.pairs] == [x for x in lines if x in good]
     left_out = [lines[number - 1] for numbers in corpus.left_out.values() for number in numbers]
     assert sorted(left_out) == sorted(faults)
@@ -79,10 +81,10 @@ def test_more_columns_must_be_chosen(read):
             read(lines, **options)
 
 
-@pytest.mark.parametrize("row", ['"One\ntwo"\tUn deux', 'One two\t"Un\ndeux"'])
-def test_neither_half_of_a_cell_with_a_line_break_is_read(read, row):
-    corpus = read(['"en"\t"fr"', row, *ROWS])
-    assert corpus.pairs == PAIRS and corpus.left_out["a line break inside a quoted cell"] == [2, 3]
+@pytest.mark.parametrize("header", ["Target (fr-FR)\tSource (en-US)", "text_fr\ttext_en"])
+def test_languages_are_found_beside_labels(read, header):
+    corpus = read([header, *(f"{fr}\t{en}" for en, fr in PAIRS)], languages=("en", "fr"))
+    assert corpus.pairs == PAIRS and corpus.languages[0].startswith("en")
 
 
 def test_a_file_without_tabs_is_refused(read):
@@ -90,7 +92,35 @@ def test_a_file_without_tabs_is_refused(read):
         read([*map(",".join, PAIRS), ROWS[0]])
 
 
-def test_a_spreadsheets_doubled_quotes_are_noticed():
-    assert has_spreadsheet_quoting([('"Say ""yes""."', "Dis oui.")])
-    assert has_spreadsheet_quoting([('"Yes"', '"Oui"')])
-    assert not has_spreadsheet_quoting([('"Yes"', 'Dis "oui".')])
+def saved_by_a_spreadsheet(rows, quoting=csv.QUOTE_MINIMAL):
+    file = io.StringIO()
+    csv.writer(file, csv.excel_tab, quoting=quoting).writerows(rows)
+    return [file.getvalue()]
+
+
+@given(pairs, st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]))
+def test_a_spreadsheets_quotes_come_off_on_request(read, pairs, quoting):
+    rows = [(source.replace(" ", "\n"), target) for source, target in pairs]
+    lines = saved_by_a_spreadsheet([("en", "fr"), *rows], quoting)
+    assert read(lines, saved_as="utf-8-sig", quotes="spreadsheet").pairs == pairs
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        saved_by_a_spreadsheet([*PAIRS, ('Say "yes".', "Dis oui.")]),
+        saved_by_a_spreadsheet([*PAIRS, ("One two three", "Un\ndeux\ntrois")]),
+        saved_by_a_spreadsheet(2 * PAIRS, csv.QUOTE_ALL),
+    ],
+)
+def test_a_spreadsheets_quotes_are_never_silently_text(read, lines):
+    with pytest.raises(InputError, match="--quotes spreadsheet"):
+        read(lines)
+
+
+def test_the_quotes_of_prose_are_text(read):
+    prose = [('"Yes"', '"Oui"'), ('"Well, then', 'Dis "oui".'), ('go."', '"Va." "Non."')]
+    lines = list(map("\t".join, prose))
+    assert read(lines).pairs == prose
+    with pytest.raises(InputError, match="line 2, is not quoted"):
+        read(lines, quotes="spreadsheet")
