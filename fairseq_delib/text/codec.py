@@ -3,9 +3,9 @@
 import random
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
-from fairseq_delib.text import paragraphs, slots
+from fairseq_delib.text import paragraphs, slots, typography
 from fairseq_delib.text.pipeline import Pipeline
 from fairseq_delib.text.subwords import Subwords
 from fairseq_delib.text.tokeniser import as_source, detokenise, tokenise
@@ -40,7 +40,7 @@ class Codec:
 
     def segment(self, text: str) -> Segment:
         """All of `text`, uncut."""
-        masked, literals = slots.mask(as_source(text), self._is_known)
+        masked, literals = slots.mask(self._readable(text), self._is_known)
         return self._segment(masked, iter(literals))
 
     def _segment(self, masked: str, literals: Iterator[str]) -> Segment:
@@ -67,14 +67,14 @@ class Codec:
         self, source: str, target: str, rng: random.Random, practise: bool = True
     ) -> tuple[list[str], list[str]]:
         """Both sides' pieces, uncut. Validation pairs go without `practise` at carrying slots."""
-        source, target = slots.hide_in_pair(as_source(source), target, rng, practise)
+        source, target = slots.hide_in_pair(self._readable(source), target, rng, practise)
         return self.subwords.pieces(source), self.subwords.pieces(target)
 
     def segments(self, line: str) -> list[Segment]:
         """None for a blank line, and one for most others."""
         if not line:
             return []
-        masked, literals = slots.mask(as_source(line), self._is_known)
+        masked, literals = slots.mask(self._readable(line), self._is_known)
         parts = [masked]
         if not self.settings.summarizes and not self._fits(self.settings.usual_source, masked):
             fits = partial(self._fits, self.settings.longest_source)
@@ -82,6 +82,16 @@ class Codec:
             parts = [part for each in sentences for part in paragraphs.cut_to_fit(each, fits)]
         remaining = iter(literals)
         return [self._segment(part, remaining) for part in parts]
+
+    def _readable(self, source: str) -> str:
+        return typography.respell(as_source(source), self._stand_ins)
+
+    @cached_property
+    def _stand_ins(self) -> dict[int, str]:
+        return typography.stand_ins(self._has_known_characters)
+
+    def _has_known_characters(self, text: str) -> bool:
+        return self._is_known(text)
 
     def _is_known(self, text: str) -> bool:
         return self.vocabulary.issuperset("".join(tokenise(text)))

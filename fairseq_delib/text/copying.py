@@ -10,7 +10,7 @@ from typing import NamedTuple
 import regex
 
 from fairseq_delib.text.dictionary import UNKNOWN
-from fairseq_delib.text.slots import MASK, SLOTS
+from fairseq_delib.text.slots import MASK, SLOTS, unmask
 
 GAP = SLOTS[1]  # `<unk>` as one character, which subword and word tokenisers leave whole
 
@@ -39,8 +39,7 @@ def restore(tokenised: str, copies: Sequence[Copy], detokenise: Callable[[str], 
             tokenised = before + MASK + after
         elif copy.required:
             left_out.append(copy.text)
-    first, *rest = detokenise(tokenised).replace(GAP, UNKNOWN).split(MASK)
-    text = first + "".join(literal + after for literal, after in zip(placed, rest, strict=True))
+    text = unmask(detokenise(tokenised).replace(GAP, UNKNOWN), placed)
     return " ".join(filter(None, [text, *left_out]))
 
 

@@ -5,7 +5,7 @@ that training never saw.
 """
 
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import regex
 
@@ -53,6 +53,11 @@ def mask(text: str, is_known: Callable[[str], bool]) -> tuple[str, list[str]]:
     edges = [0, *(edge for span in spans for edge in span), len(text)]
     between = (text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
     return MASK.join(between), [text[start:end] for start, end in spans]
+
+
+def unmask(masked: str, literals: Sequence[str]) -> str:
+    first, *rest = masked.split(MASK)
+    return first + "".join(literal + after for literal, after in zip(literals, rest, strict=True))
 
 
 def assign(masked: str, literals: Iterator[str]) -> tuple[str, dict[str, str]]:

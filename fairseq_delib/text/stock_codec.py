@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from fairseq_delib.text import copying, slots
 from fairseq_delib.text.codec import Codec, Segment, TextSettings
@@ -38,15 +39,14 @@ class StockCodec(Codec):
     def training_pair(
         self, source: str, target: str, rng: random.Random, practise: bool = True
     ) -> tuple[list[str], list[str]]:
-        return self.source.pieces(source), self.target.pieces(target)
+        return self.source.pieces(self._readable(source)), self.target.pieces(target)
 
     def spelled(self, pieces: list[str]) -> str:
         return self.source.subwords.join(pieces)
 
     def _segment(self, masked: str, literals: Iterator[str]) -> Segment:
-        first, *rest = masked.split(slots.MASK)
-        own = [next(literals) for _ in rest]
-        text = first + "".join(map(str.__add__, own, rest))
+        own = list(islice(literals, masked.count(slots.MASK)))
+        text = slots.unmask(masked, own)
         pieces, copies = self.source.pieces(text), list(map(self._copy, own))
         if len(pieces) > self.settings.longest_source and not self.settings.summarizes:
             # A line is cut to fit with one character for each literal, so now each is unknown.
