@@ -11,6 +11,7 @@ from typing import Any
 from fairseq import scoring
 from fairseq.data import Dictionary
 
+from fairseq_delib.compat.moses_escapes import unescape
 from fairseq_delib.compat.patching import wrap
 from fairseq_delib.errors import require
 from fairseq_delib.text.files import clean
@@ -29,11 +30,11 @@ def build_scorer(stock: Callable[..., Any], choice: Any, dictionary: Dictionary 
     real: RealReferences | None = getattr(dictionary, "real_references", None)
     if real and hasattr(scorer, "add_string"):
         lines = real.read()
-        wrap(
-            scorer,
-            "add_string",
-            lambda add, rebuilt, output: add(lines[next(real.waiting)], clean(output)),
-        )
+
+        def add_string(add: Callable[[str, str], None], rebuilt: str, output: str) -> None:
+            add(unescape(lines[next(real.waiting)]), unescape(clean(output)))  # as in validation
+
+        wrap(scorer, "add_string", add_string)
     elif real:
         require(not real.from_file, "--references needs --scoring sacrebleu, chrf or rouge")
     return scorer

@@ -26,7 +26,7 @@ from fairseq_delib.evaluation.sacre import Bleu
 from fairseq_delib.tasks.outputs import REFERENCES, SOURCES, FolderText, each_pass
 from fairseq_delib.tasks.pass_scores import SCORE_KEYS, PassScores
 from fairseq_delib.tasks.real_scorer import RealReferences
-from fairseq_delib.tasks.references import given_references, own_references
+from fairseq_delib.tasks.references import Targets
 from fairseq_delib.text.files import clean
 
 logger = logging.getLogger(__name__)
@@ -70,7 +70,9 @@ class ScoredTask(TranslationTask):
             if folder := self.cfg.eval_folder:
                 self.folder_text = FolderText(Path(folder), self.src_dict, self.tgt_dict)
                 search = self.folder_text.search | search
-            options = json.loads(self.cfg.eval_bleu_detok_args)
+            # fairseq would detokenise any language by the rules for English.
+            options = {"source_lang": self.cfg.source_lang, "target_lang": self.cfg.target_lang}
+            options |= json.loads(self.cfg.eval_bleu_detok_args)
             self.build_tokenizer(Namespace(tokenizer=self.cfg.eval_bleu_detok, **options))
             self.sequence_generator = self.build_generator([model], Namespace(**search))
             self.scores = PassScores(metrics, getattr(self.sequence_generator, "passes", 1))
@@ -163,12 +165,12 @@ class ScoredTask(TranslationTask):
         return super().inference_step(generator, models, sample, **options)
 
     def _references(self, split: str) -> list[str]:
+        targets = Targets(split, self.datasets[split], self._as_text)
         if self.cfg.references:
-            return given_references(self.cfg.references, split, self.datasets[split])
+            return targets.given(self.cfg.references)
         if self.folder_text:
             return self.folder_text.lines(split, REFERENCES, len(self.datasets[split]))
-        folder = Path(utils.split_paths(self.cfg.data)[0])
-        return own_references(folder, split, self.datasets[split], self._as_text)
+        return targets.own(Path(utils.split_paths(self.cfg.data)[0]))
 
     def _sources(self, split: str) -> list[str]:
         text = self.folder_text
@@ -176,6 +178,8 @@ class ScoredTask(TranslationTask):
 
     def _as_text(self, pieces: str) -> str:
         """Undo subwords and tokenising, by the flags of validation or of fairseq-generate."""
+        if self.folder_text:
+            return self.folder_text.codec.spelled(pieces.split())
         marks = self.cfg.eval_bleu_remove_bpe if self.scores else self.cfg.post_process
         text: str = data_utils.post_process(pieces, marks)
         for step in filter(None, (self.bpe, self.tokenizer)):

@@ -3,8 +3,10 @@
 import json
 import logging
 import re
+import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -16,6 +18,8 @@ from tensorboardX.proto.event_pb2 import Event
 
 from fairseq_delib.errors import InputError
 from fairseq_delib.evaluation.rouge import Rouge
+from fairseq_delib.tasks.deliberation import DeliberationConfig, DeliberationTask
+from fairseq_delib.tasks.references import Targets
 
 OURS = "--user-dir fairseq_delib --task deliberation --num-workers 0 --no-compile".split()
 TRAINING = [
@@ -119,10 +123,33 @@ def test_generate_needs_the_real_references_and_finds_or_takes_them(run, generat
         original.write_bytes(text)
 
 
+def test_the_binarised_file_and_plain_text_with_a_blank_end_score_alike(run, generate, tmp_path):
+    """Moses's rules take their languages from the data."""
+    flags = "--scoring", "chrf", "--tokenizer", "moses"
+    assert generate(*flags, "--references", run.root / "valid.fr")[1] == generate(*flags)[1]
+    (tmp_path / "plain").write_text("\n".join([*run.references, "", ""]), encoding="utf-8")
+    flags = "--scoring", "chrf"
+    assert generate(*flags, "--references", tmp_path / "plain")[1] == generate(*flags)[1]
+
+
+def test_text_with_a_relative_name_is_found_from_another_folder(run, tmp_path):
+    shutil.copytree(run.root / "bin", tmp_path / "data/bin")
+    shutil.copy(run.root / "valid.fr", tmp_path)
+    (tmp_path / "data/bin/preprocess.log").write_text("validpref='valid', target_lang='fr'")
+    task = DeliberationTask.setup_task(DeliberationConfig(data=str(tmp_path / "data/bin")))
+    task.cfg.dataset_impl, task.cfg.required_seq_len_multiple = None, 1
+    task.load_dataset("valid")
+    targets = Targets("valid", task.dataset("valid"), lambda text: text.replace("@@ ", ""))
+    assert targets.own(tmp_path / "data/bin") == [" ".join(x.split()) for x in run.references]
+    with pytest.raises(InputError, match="add --remove-bpe"):
+        replace(targets, as_text=str).given(str(run.root / "real"))
+
+
 def test_references_that_would_mislead_are_refused(run, generate, tmp_path):
     for lines, scoring, message in [
         (run.references[1:], "rouge", "has 59 lines, and the valid set has 60"),
         (run.references[::-1], "rouge", "does not go with the valid set"),
+        ([x.replace("a", "a@@ ") for x in run.references], "rouge", "has subword marks"),
         (run.references, "bleu", "needs --scoring sacrebleu"),
     ]:
         (tmp_path / "valid.txt").write_text("\n".join(lines), encoding="utf-8")
