@@ -22,10 +22,12 @@ from fairseq_delib.models.model import Model
 from fairseq_delib.models.stock_transformer import as_dict, fitting_weights
 from fairseq_delib.text.files import replacing
 
+Direction = tuple[str | None, str | None]  # the languages, if training was given -s and -t
+
 # fairseq-validate fills in only those of its flags that the checkpoint has a key for.
 NEUTRAL_TASK = {
     "_name": "deliberation",
-    **dict.fromkeys(["data", "source_lang", "target_lang", "dataset_impl"]),
+    **dict.fromkeys(["data", "dataset_impl"]),
     "train_subset": "train",
     "required_seq_len_multiple": 1,
 }
@@ -47,7 +49,7 @@ class Checkpoint(NamedTuple):
         config = getattr(ARCH_MODEL_REGISTRY.get(arch), "config_type", None)
         return Checkpoint(arch, config.given(options) if config else options, state["model"])
 
-    def write(self, path: Path) -> None:
+    def write(self, path: Path, direction: Direction = (None, None)) -> None:
         """fairseq-generate, fairseq-validate and --warm-start all read the result."""
         two_passes = any(name.startswith("decoders.1.") for name in self.weights)
         criterion = "deliberation_lower_bound" if two_passes else "cross_entropy"
@@ -55,7 +57,7 @@ class Checkpoint(NamedTuple):
         state = {
             "cfg": {
                 "model": self._args(),
-                "task": NEUTRAL_TASK,
+                "task": NEUTRAL_TASK | {"source_lang": direction[0], "target_lang": direction[1]},
                 "criterion": {"_name": criterion, "sentence_avg": False},
             },
             "model": self.weights,
@@ -98,6 +100,11 @@ def read_state(path: str | Path) -> dict[str, Any]:
         f"{path} has no weights",
     )
     return state
+
+
+def direction_of(path: Path) -> Direction:
+    task = as_dict(read_state(path)["cfg"].get("task"))
+    return task.get("source_lang"), task.get("target_lang")
 
 
 def average(

@@ -61,7 +61,8 @@ class Manifest:
     @staticmethod
     def read(folder: Path) -> "Manifest":
         path = folder / MANIFEST
-        require(folder.is_dir(), f"{folder} is not a folder")
+        cure = ": make one from it with fairseq-delib pack" if folder.suffix == ".pt" else ""
+        require(folder.is_dir(), f"{folder} is not a folder{cure}")
         require(
             path.is_file(),
             f"{folder} has no {MANIFEST}: it is not a model folder, or its training has not ended",

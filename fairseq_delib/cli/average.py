@@ -17,6 +17,6 @@ def run(args: argparse.Namespace) -> None:
         require(path.is_file(), f"cannot read {path}: there is no such file")
     protect_inputs(args.output, args.checkpoints)
 
-    from fairseq_delib.checkpoints import average
+    from fairseq_delib.checkpoints import average, direction_of
 
-    average(args.checkpoints).write(args.output)
+    average(args.checkpoints).write(args.output, direction_of(args.checkpoints[0]))

@@ -52,14 +52,10 @@ def run(args: argparse.Namespace) -> None:
     require((args.max_len_a or 0) >= 0, "--max-len-a cannot be negative")
     require_unused(args.out)
 
-    from fairseq_delib.checkpoints import read_state
-    from fairseq_delib.models.stock_transformer import languages
     from fairseq_delib.pack.data_bin import Language
     from fairseq_delib.pack.run import Packer
 
-    saved = languages(read_state(args.checkpoints[0]), args.data)
-    source, target = args.source_lang or saved[0] or "", args.target_lang or saved[1] or ""
-    require(source and target and source != target, "name the two languages with -s and -t")
+    source, target = _languages(args)
     packer = Packer(
         Language.read(args.data, source, target),
         Language.read(args.data, target, source),
@@ -71,6 +67,22 @@ def run(args: argparse.Namespace) -> None:
     decoding = packer.decoding(**{name: getattr(args, name) for name in DECODING})
     packer.write(args.checkpoints, args.out, decoding, args.summarizer)
     print(f"{args.out} translates {source} into {target}", file=sys.stderr)
+
+
+def _languages(args: argparse.Namespace) -> tuple[str, str]:
+    from fairseq.data.data_utils import infer_language_pair
+
+    from fairseq_delib.checkpoints import direction_of
+
+    trained = direction_of(args.checkpoints[0])
+    usual = trained if all(trained) else infer_language_pair(str(args.data))
+    source, target = args.source_lang or usual[0] or "", args.target_lang or usual[1] or ""
+    require(source and target and source != target, "name the two languages with -s and -t")
+    require(  # With one dictionary for both sides, nothing else would show it.
+        (target, source) != trained,
+        f"{args.checkpoints[0]} translates {target} into {source}: leave out -s and -t",
+    )
+    return source, target
 
 
 def _codes(args: argparse.Namespace) -> list[Path]:

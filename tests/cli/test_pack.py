@@ -223,3 +223,15 @@ def test_the_folder_appears_whole_and_never_replaces_a_model(
     shutil.copyfile(tmp_path / "out/subwords.src", tmp_path / "out/subwords.tgt")
     with pytest.raises(fairseq_delib.InputError, match="subwords.tgt is not the one"):
         fairseq_delib.load(tmp_path / "out")
+
+
+def test_an_average_keeps_its_direction(corpora, pack, command, refusal, tmp_path):
+    """One dictionary serves both sides, and the data's files are named for the other direction."""
+    path, mean = stock_checkpoint(corpora["sentencepiece"], tmp_path / "a.pt"), tmp_path / "mean.pt"
+    state = torch.load(path)
+    state["cfg"]["task"] |= {"source_lang": "fr", "target_lang": "en"}
+    torch.save(state, path)
+    assert command("average", path, "-o", mean).status == 0
+    arguments = pack("sentencepiece", checkpoints=[mean])
+    assert "translates fr into en: leave out" in refusal(*arguments, "-s", "en", "-t", "fr")
+    assert "translates fr into en" in command(*arguments).err
