@@ -43,6 +43,7 @@ def run(args: argparse.Namespace) -> None:
         from fairseq_delib.report.systems import Search, decode
 
         translator = load_model(args)
+        translator.translate([], passes=args.passes)  # Refuse what `translate` would.
         args.metric = args.metric or ["rouge" if translator.summarizes else "bleu"]
         defaults = Manifest.read(args.folders[0]).decoding
         search = Search(

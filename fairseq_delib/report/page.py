@@ -53,7 +53,7 @@ def render(translator: Translator, request: Request, systems: Systems, doubts: l
         scorings=scorings,
         rows=rows.values(),
         main=rows[main.title],
-        verdict=judge(rows[main.title], len(sentences)) if systems.draft else None,
+        verdict=judge(rows[main.title], sum(map(bool, request.sources))) if systems.draft else None,
         counts=tally(sentences),
         sentences=[vars(sentence) for sentence in sentences],
         examples=attention.examples(translator, sentences, request.search),

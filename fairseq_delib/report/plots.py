@@ -67,6 +67,7 @@ def by_group(groups: Sequence[Group], systems: Sequence[System], score: str, by:
     labels = [f"{span}\n({group.size:,})" for span, group in zip(spans, groups, strict=True)]
     axes.set_xticks(range(len(groups)), labels, fontsize=8)
     axes.margins(x=0.1)
+    _coarsen_scale(axes)
     return _finish(axes, " ".join([f"{score} by {by}: {', '.join(spans)}.", *described]))
 
 
@@ -120,15 +121,20 @@ def _curves(title: str, curves: dict[tuple[str, str], Curve]) -> Plot:
         if points:
             axes.plot(list(points), list(points.values()), label=label, **_LINES[look])
             described.append(f"{label} ends at {points[max(points)]:g}")
-    low, high = axes.get_ylim()
-    spare = max(0, 1 - (high - low)) / 2  # On too fine a scale, noise looks like a trend.
-    axes.set_ylim(max(0, low - spare), high + spare)
+    _coarsen_scale(axes)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     return _finish(axes, f"{title} by updates: {'; '.join(described)}")
 
 
 def _axes(across: str, up: str) -> Axes:
     return Figure().add_subplot(xlabel=across, ylabel=up)
+
+
+def _coarsen_scale(axes: Axes) -> None:
+    """On too fine a scale, noise looks like a trend. No score or loss is below 0."""
+    low, high = axes.get_ylim()
+    low = max(0, low - max(0, 1 - (high - low)) / 2)
+    axes.set_ylim(low, max(high, low + 1))
 
 
 def _finish(axes: Axes, description: str) -> Plot:

@@ -60,8 +60,9 @@ def scripted_report(report, two_passes):
     """A report for which the test chooses what each pass writes."""
 
     def run(script, pairs, *flags):
-        def deliberate(self, lines, *, passes, seconds, **beams):
-            seconds.update(draft=1.0, final=2.0)
+        def deliberate(self, lines, *, passes, seconds=None, **beams):
+            if seconds is not None:
+                seconds.update(draft=1.0, final=2.0)
             return [Deliberation(x, script[x][0], script[x][passes - 1], 0, 0) for x in lines]
 
         with pytest.MonkeyPatch.context() as patch:

@@ -4,6 +4,8 @@ import sys
 import pytest
 import toy_text
 
+from fairseq_delib.cli.main import main
+
 PAIRS = toy_text.pairs(3)
 
 
@@ -14,6 +16,20 @@ def test_a_summarizer_is_scored_by_rouge_and_no_path_is_shown(report, model_fold
     assert "ROUGE-L F1" in page and "BLEU" not in page
     assert "too few sentences" in page
     assert str(folder.parent) not in page
+
+
+def test_blank_lines_do_not_make_enough_sentences_to_judge(report, two_passes):
+    written = report(two_passes, [*PAIRS, *[("", "")] * 40, *PAIRS])
+    assert "too few sentences" in written.page.read_text(encoding="utf-8")
+
+
+def test_a_mixed_ensemble_does_not_silently_lose_its_second_pass(
+    two_passes, model_folder, tmp_path, capfd
+):
+    source, reference = toy_text.write(tmp_path, "test", PAIRS)
+    files = ["--source", source, "--ref", reference, "-o", tmp_path / "report.html"]
+    assert main(["report", *map(str, [two_passes, model_folder("rnnsearch"), *files])]) == 1
+    assert "add --passes 1" in capfd.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from fairseq_delib.evaluation.sacre import Bleu
 from fairseq_delib.evaluation.significance import Difference
+from fairseq_delib.report import plots
 from fairseq_delib.report.edits import compare
-from fairseq_delib.report.scores import Row, Scoring
+from fairseq_delib.report.scores import Group, Row, Scoring
 from fairseq_delib.report.systems import System
 from fairseq_delib.report.vectors import project, read_phrases
 from fairseq_delib.report.verdict import judge
@@ -68,6 +69,14 @@ def test_groups_share_out_the_sentences_and_have_sacrebleus_scores():
         assert group.size == len(members)
         expected = sacrebleu.corpus_bleu(hypotheses, [truths]).score
         assert group.scores["final"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("scores", [(0.0, 0.0), (40.01, 40.02)])
+def test_a_plot_shows_no_negative_score_and_does_not_magnify_noise(scores, monkeypatch):
+    monkeypatch.setattr(plots, "_finish", lambda axes, _: axes.get_ylim())
+    groups = [Group(1, 2, 20, {"final": score}) for score in scores]
+    low, high = plots.by_group(groups, [System("final", "", "", [], 0)], "BLEU", "length")
+    assert 0 <= low <= min(scores) and high >= max(*scores, low + 1)
 
 
 def test_pca_keeps_the_distances_of_points_in_a_plane():
