@@ -56,8 +56,9 @@ def test_a_reversed_source_keeps_its_eos_last(arch):
 
 
 @every_architecture
-def test_every_weight_gets_a_finite_gradient_in_bf16(arch):
-    model, sample = toys.model(arch, dropout=0.1).train(), toys.random_batch(40)
+@pytest.mark.parametrize("longest", [1, 7], ids=["equal lengths", "padded"])
+def test_every_weight_gets_a_finite_gradient_in_bf16(arch, longest):
+    model, sample = toys.model(arch, dropout=0.1).train(), toys.random_batch(40, longest=longest)
     drafts = toys.padded(toys.random_sentences(40))
     with torch.autocast("cpu", torch.bfloat16):
         if model.passes == 1:
