@@ -75,7 +75,7 @@ class Checkpoint(NamedTuple):
         require(
             "dictionaries" in self.weights
             and issubclass(ARCH_MODEL_REGISTRY.get(self.arch, object), Model),
-            f"{self.arch} is not one of our architectures",
+            f"{self.arch} is not one of our architectures: import the plugin that has it first",
         )
         current = fingerprint(task.source_dictionary, task.target_dictionary)
         with fitting_weights():

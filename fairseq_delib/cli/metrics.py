@@ -42,6 +42,17 @@ def _metric(name: str, args: argparse.Namespace) -> "Metric":
     return Bleu(args.tokenize, args.lowercase) if name == "bleu" else Chrf(args.lowercase)
 
 
+def require_unescaped(args: argparse.Namespace, references: Sequence["Lines"]) -> None:
+    from fairseq_delib.evaluation.inputs import is_moses_escaped, name_of
+
+    for path, lines in zip(args.ref, references, strict=True):
+        require(
+            args.tokenize == "none" or not is_moses_escaped(lines),
+            f"{name_of(path)} has Moses's escapes, and each &apos; would count as several words: "
+            "detokenise it, or use --tokenize none if all files are tokenised",
+        )
+
+
 def doubts(
     args: argparse.Namespace, names: Sequence[str], texts: Sequence["Lines"]
 ) -> Iterator[str]:

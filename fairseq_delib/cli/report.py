@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_delib.cli.arguments import add_encoding, add_model, count, load_model
-from fairseq_delib.cli.metrics import add_metrics, chosen_metrics, doubts
+from fairseq_delib.cli.metrics import add_metrics, chosen_metrics, doubts, require_unescaped
 from fairseq_delib.cli.output import writer
 from fairseq_delib.folder import Manifest
 
@@ -36,6 +36,7 @@ def run(args: argparse.Namespace) -> None:
     from fairseq_delib.report.vectors import read_phrases
 
     sources, *references = read_aligned([args.source, *args.ref], args.encoding)
+    require_unescaped(args, references)
     phrases = read_phrases(args.phrases, args.encoding) if args.phrases else []
     logs = given_logs(args.log) if args.log else folder_logs(args.folders)
     with writer(args, [args.source, *args.ref, args.phrases, *(args.log or ())]) as output:

@@ -5,7 +5,7 @@ import json
 import sys
 
 from fairseq_delib.cli.arguments import add_encoding, count
-from fairseq_delib.cli.metrics import add_metrics, chosen_metrics, doubts
+from fairseq_delib.cli.metrics import add_metrics, chosen_metrics, doubts, require_unescaped
 from fairseq_delib.evaluation import FEWEST_LINES
 
 
@@ -30,13 +30,14 @@ def run(args: argparse.Namespace) -> None:
     args.metric = args.metric or ["bleu"]
     files = [*args.ref, *args.hyp]
     metrics, texts = chosen_metrics(args), read_aligned(files, args.encoding)
+    references, systems = texts[: len(args.ref)], texts[len(args.ref) :]
+    require_unescaped(args, references)
     warnings = list(doubts(args, [name_of(file) for file in files], texts))
     if len(args.hyp) > 1 and len(texts[0]) < FEWEST_LINES:
         warnings.append(f"intervals and p-values are unreliable with under {FEWEST_LINES} lines")
     for warning in warnings:
         print(f"warning: {warning}", file=sys.stderr)
 
-    references, systems = texts[: len(args.ref)], texts[len(args.ref) :]
     results = evaluate(metrics, systems, references, args.resamples, args.seed)
     if args.json:
         print(json.dumps(as_records(results, args.hyp, args.digits), indent=2))

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 from fairseq.distributed import utils
+from fairseq.logging import progress_bar
 
 from .errors import RefusalError
 from .patching import wrap
@@ -69,6 +70,8 @@ def _work(rank: int, cfg: Any, main: Callable[..., None], kwargs: dict[str, Any]
             time.sleep(SECONDS_BEFORE_OTHERS_REPORT * (2 if rank else 1))
         sys.excepthook(type(error), error, error.__traceback__)
         sys.exit(1)
+    finally:  # A forked worker skips `atexit`, where fairseq writes the last scores to TensorBoard.
+        progress_bar._close_writers()
 
 
 def apply() -> None:

@@ -6,6 +6,8 @@ sacreBLEU undoes only some of the Moses tokeniser's escapes, and splits `&apos;`
 from collections.abc import Callable
 from typing import Any
 
+from fairseq.scoring.bleu import SacrebleuScorer
+
 from .patching import wrap
 
 ESCAPES = {"&apos;": "'", "&#91;": "[", "&#93;": "]", "&#124;": "|"}
@@ -22,7 +24,4 @@ def add_string(stock: Callable[..., None], scorer: Any, ref: str, pred: str) -> 
 
 
 def apply() -> None:
-    # Here, because `fairseq-delib score` uses `unescape` and must start without fairseq.
-    from fairseq.scoring.bleu import SacrebleuScorer
-
     wrap(SacrebleuScorer, "add_string", add_string)

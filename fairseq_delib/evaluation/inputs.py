@@ -47,6 +47,11 @@ def is_tokenised(lines: Lines) -> bool:
     return sum(line.endswith(" .") for line in lines) > len(lines) / 4
 
 
+def is_moses_escaped(lines: Lines) -> bool:
+    """A stray `&apos;` among real apostrophes is only text from a web page."""
+    return sum("&apos;" in line for line in lines) > sum("'" in x or "’" in x for x in lines)
+
+
 def _read_plain_text(path: str, encoding: str) -> list[str]:
     lines = list(read_lines(path, encoding))
     require(any(lines), f"{name_of(path)} has no text")

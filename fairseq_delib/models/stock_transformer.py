@@ -147,7 +147,7 @@ def _check_dictionaries(state: dict[str, Any], source: Dictionary, target: Dicti
             read_counts(file)  # This names a malformed file without showing what is in it.
         saved = fingerprint(*(Dictionary.load(str(file)) for file in files))
     else:
-        logger.warning("the checkpoint's dictionaries are not in %s: comparing sizes only", folder)
+        logger.warning("the checkpoint's own dictionaries were not found: comparing sizes only")
         saved = current.clone()
     for row, side in enumerate(("encoder", "decoder")):
         saved[row, 0] = len(state["model"][f"{side}.embed_tokens.weight"])

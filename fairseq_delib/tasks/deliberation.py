@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from functools import partial
-from multiprocessing.util import Finalize
 from typing import Any, Optional
 
 import torch
@@ -12,7 +11,6 @@ from fairseq import utils
 from fairseq.criterions import FairseqCriterion
 from fairseq.data import data_utils
 from fairseq.dataclass import ChoiceEnum
-from fairseq.logging import progress_bar
 from fairseq.models import BaseFairseqModel
 from fairseq.optim import FairseqOptimizer
 from fairseq.optim.amp_optimizer import AMPOptimizer
@@ -81,8 +79,6 @@ class DeliberationTask(ScoredTask):
             f"{folder} holds no binarised text to name the languages: give -s and -t",
         )
         reuse_freed_memory()
-        # A forked worker skips `atexit`, where fairseq writes the last scores to TensorBoard.
-        Finalize(None, progress_bar._close_writers, exitpriority=0)
         return super().setup_task(cfg, **kwargs)
 
     def build_model(self, cfg: Any, from_checkpoint: bool = False) -> BaseFairseqModel:

@@ -36,10 +36,14 @@ def read_rows(path: str | Path, encoding: str, quotes: str | None) -> dict[int, 
 
 def _seems_quoted(text: str) -> bool:
     """A spreadsheet has no quote outside a quoted cell, where it doubles quotes and keeps lines."""
-    cells = _QUOTED_CELL.findall(text)
-    elsewhere = _QUOTED_CELL.sub("", text).count('"')
+    cells, rest = _QUOTED_CELL.findall(text), _QUOTED_CELL.sub("", text)
+    elsewhere = rest.count('"')
     telling = sum('""' in cell or "\n" in cell for cell in cells)
-    return telling > elsewhere or (len(cells) >= MANY_QUOTED_CELLS and not elsewhere)
+    if telling > elsewhere:
+        return True
+    # Some quote every cell, and some each cell with a comma. Lines of dialogue do neither.
+    by_rule = not rest.strip() or ("," not in rest and all("," in cell for cell in cells))
+    return by_rule and len(cells) >= MANY_QUOTED_CELLS and not elsewhere
 
 
 def _unquoted(lines: list[str], path: str | Path) -> Iterator[tuple[int, Row]]:

@@ -192,3 +192,12 @@ def test_standard_input_is_scored_without_slow_imports(metric, unwanted):
     assert "100.00" in result.stdout
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "numpy" in imported and not imported & unwanted
+
+
+def test_moses_escapes_are_scored_only_as_tokenised_text(command, refusal, tmp_path):
+    escaped, stray = tmp_path / "escaped", tmp_path / "stray"
+    escaped.write_text("l&apos; homme est ici .\nun chien court vite .\n")
+    stray.write_text("L&apos;homme est ici.\nC'est un chien.\n")
+    assert "--tokenize none" in refusal("score", "--ref", escaped, "--hyp", stray)
+    assert command("score", "--ref", escaped, "--hyp", stray, "--tokenize", "none").status == 0
+    assert command("score", "--ref", stray, "--hyp", stray).status == 0

@@ -111,11 +111,17 @@ def test_a_spreadsheets_quotes_come_off_on_request(read, pairs, quoting):
         saved_by_a_spreadsheet([*PAIRS, ('Say "yes".', "Dis oui.")]),
         saved_by_a_spreadsheet([*PAIRS, ("One two three", "Un\ndeux\ntrois")]),
         saved_by_a_spreadsheet(2 * PAIRS, csv.QUOTE_ALL),
+        ["Yes\tOui", *['"Yes, sir"\t"Oui, monsieur"'] * 5],
     ],
 )
 def test_a_spreadsheets_quotes_are_never_silently_text(read, lines):
     with pytest.raises(InputError, match="--quotes spreadsheet"):
         read(lines)
+
+
+def test_many_lines_of_dialogue_keep_their_quotes(read):
+    dialogue = [*PAIRS, *((f'"Room {n}."', f'"Salle {n}."') for n in range(20))]
+    assert read(list(map("\t".join, dialogue))).pairs == dialogue
 
 
 def test_the_quotes_of_prose_are_text(read):
