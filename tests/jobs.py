@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import shutil
 import signal
 import sys
 import time
@@ -130,12 +131,15 @@ def assert_replicas_match(folder, checkpoint):
     assert_close(first, torch.load(checkpoint)["model"], atol=1e-4, rtol=0)
 
 
-def dying(update, delay):
-    """SIGKILL comes `delay` seconds after that update starts, whatever is going on by then."""
-    return partial(_die_after, update, delay)
+def dying(update, delay, last):
+    """SIGKILL comes `delay` seconds after that update starts, whatever is going on by then.
+
+    The run waits for it before its `last` update, so that it cannot finish first.
+    """
+    return partial(_die_after, update, delay, last)
 
 
-def _die_after(update, delay):
+def _die_after(update, delay, last):
     import threading
 
     from fairseq.trainer import Trainer
@@ -145,6 +149,8 @@ def _die_after(update, delay):
     def step(trainer, *args):
         if trainer.get_num_updates() >= update and timer.ident is None:
             timer.start()
+        if trainer.get_num_updates() == last - 1:
+            timer.join()
         return train_step(trainer, *args)
 
     Trainer.train_step = step
@@ -165,6 +171,20 @@ def _die_in_save(update):
             _die()
 
     torch.save = save_half
+
+
+def dying_in_copy():
+    """SIGKILL comes when half of a finished checkpoint has been copied to `checkpoint_last.pt`."""
+    copy = shutil.copyfile
+
+    def copy_half(source, destination):
+        copy(source, destination)
+        if "checkpoint_last" in destination:
+            os.truncate(destination, os.path.getsize(destination) // 2)
+            _die()
+        return destination
+
+    shutil.copyfile = copy_half
 
 
 def _die():

@@ -48,11 +48,17 @@ TOPICS = {
         "worker_errors",
     ],
     "fairseq_cli.generate": ["generate_shards"],
-    "fairseq_cli.interactive": ["interactive_alignments", "interactive_history", "interactive_input"],
+    "fairseq_cli.interactive": [
+        "interactive_alignments",
+        "interactive_history",
+        "interactive_input",
+    ],
     "fairseq_cli.preprocess": ["preprocess_outputs", "preprocess_inputs"],
     "fairseq_cli.score": ["score"],
     "fairseq_cli.train": [
+        "async_saves",
         "divergence",
+        "hydra_training",
         "last_update",
         "resume_changes",
         "resume_progress",

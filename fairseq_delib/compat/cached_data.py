@@ -9,9 +9,9 @@ from torch import Tensor
 from .patching import wrap
 
 
-def get_sentence(stock: Callable[[Any, int], Tensor], dataset: Any, index: int) -> Tensor:
-    read = stock if index in dataset.cache_index else IndexedDataset.__getitem__
-    return read(dataset, index)
+def get_sentence(stock: Callable[[Any, int], Tensor], dataset: Any, i: int) -> Tensor:
+    read = stock if i in dataset.cache_index else IndexedDataset.__getitem__
+    return read(dataset, i)
 
 
 def apply() -> None:

@@ -22,13 +22,14 @@ READERS_OF_SETTINGS = ("fairseq.criterions.", "fairseq.models.", "fairseq.utils"
 LITERALS = (ast.Expression, ast.Constant, ast.List, ast.Tuple, ast.Dict, ast.Load)
 ARITHMETIC = (ast.BinOp, ast.operator, ast.UnaryOp, ast.unaryop)
 # Files that gave a model its first weights. The checkpoint's own take their place anyway.
-STARTING_POINTS = (
-    "warm_start",
-    "forward_model",
-    "backward_model",
-    "encoder_embed_path",
-    "decoder_embed_path",
-)
+STARTING_POINTS = {
+    "warm_start": None,
+    "forward_model": None,
+    "backward_model": None,
+    "encoder_embed_path": None,
+    "decoder_embed_path": None,
+    "decoder_freeze_embed": False,  # Stock lstm cannot be built with this and no such file.
+}
 _OTHER_SETTING = re.compile(r"\$\{[\w.]+\}")
 
 
@@ -50,7 +51,7 @@ def upgrade_state_dict(stock: Callable[[Any], Any], state: dict[str, Any]) -> An
     if isinstance(cfg, DictConfig):
         _disarm(OmegaConf.to_container(cfg, resolve=False))
         if isinstance(model := cfg.get("model"), DictConfig):  # That was only a copy of this one.
-            model.update({name: None for name in STARTING_POINTS if name in model})
+            _forget_starting_points(model)
     _disarm(state.get("args"))
     return stock(state)
 
@@ -61,11 +62,15 @@ def _disarm(value: Any) -> None:
     if isinstance(value, Namespace):
         value = vars(value)
     if isinstance(value, dict):
-        value.update({name: None for name in STARTING_POINTS if name in value})
+        _forget_starting_points(value)
         value = list(value.values())
     if isinstance(value, list | tuple):
         for item in value:
             _disarm(item)
+
+
+def _forget_starting_points(settings: Any) -> None:
+    settings.update({name: unset for name, unset in STARTING_POINTS.items() if name in settings})
 
 
 def apply() -> None:

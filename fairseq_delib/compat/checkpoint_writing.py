@@ -25,18 +25,15 @@ def copy(
     return copied
 
 
-def save(
-    stock: Callable[..., None], state: object, filename: str, async_write: bool = False
-) -> None:
+def save(stock: Callable[..., None], obj: object, filename: str, async_write: bool = False) -> None:
     if async_write or not PathManager.supports_rename(filename):
-        stock(state, filename, async_write)
+        stock(obj, filename, async_write)
         return
     with replacing(filename) as unfinished, open(unfinished, "wb") as file:
         try:
-            torch.save(state, file)
-        except (
-            RuntimeError
-        ) as error:  # torch buries the cause under a failure to close its archive.
+            torch.save(obj, file)
+        except RuntimeError as error:
+            # torch buries the cause under a failure to close its archive.
             raise error.__context__ or error from None
 
 

@@ -38,18 +38,20 @@ def clip_grad_norm(stock: Callable[..., Tensor], trainer: Any, clip_norm: float)
     return norm
 
 
-def validate(stock: Callable[..., list[float]], cfg: Any, trainer: Any, *args: Any) -> list[float]:
+def validate(
+    stock: Callable[..., list[float]], cfg: Any, trainer: Any, *args: Any, **kwargs: Any
+) -> list[float]:
     with _explaining_nan(trainer):
-        scores = stock(cfg, trainer, *args)
+        scores = stock(cfg, trainer, *args, **kwargs)
     if is_ours(trainer.task) and not math.isfinite(scores[0]):
         _stop(trainer, f"the validation {cfg.checkpoint.best_checkpoint_metric} is {scores[0]}")
     return scores
 
 
-def save_checkpoint(stock: Callable[..., None], trainer: Any, *args: Any) -> None:
+def save_checkpoint(stock: Callable[..., None], trainer: Any, *args: Any, **kwargs: Any) -> None:
     if is_ours(trainer.task) and not _largest_weight(trainer)[1] < RUINED_WEIGHT:
         _stop(trainer, "the weights are out of range")
-    stock(trainer, *args)
+    stock(trainer, *args, **kwargs)
 
 
 @contextmanager

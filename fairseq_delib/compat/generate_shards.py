@@ -4,8 +4,8 @@ fairseq ignores both flags, so every job decodes everything. It writes `--result
 jobs overwrite each other, and a failed one destroys the earlier result.
 """
 
+import copy
 import os
-from argparse import Namespace
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from traceback import extract_tb
@@ -14,19 +14,18 @@ from typing import Any
 from fairseq_cli import generate
 
 from .errors import RefusalError
-from .patching import wrap
+from .patching import as_config, wrap
 from .whole_files import replacing
 
 
 def main(stock: Callable[[Any], Any], cfg: Any) -> Any:
-    if isinstance(cfg, Namespace):
-        cfg = generate.convert_namespace_to_omegaconf(cfg)
+    cfg = copy.deepcopy(as_config(cfg))  # The caller may use its own again.
     count, index = cfg.dataset.num_shards, cfg.dataset.shard_id
     if not 0 <= index < count:
         raise RefusalError(f"--shard-id {index} must be 0 or more, and below --num-shards {count}")
     name = f"generate-{cfg.dataset.gen_subset}"
     if count > 1:
-        name += f"-shard{index}"
+        name += f"-shard{index}-of-{count}"  # So that two ways to divide a set are never mixed.
         cfg.distributed_training.distributed_world_size = count
         cfg.distributed_training.distributed_rank = index
 

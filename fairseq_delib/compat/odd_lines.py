@@ -18,12 +18,12 @@ CONTROL_SYMBOL = re.compile(r"(?<!\S)(?:</s>|<pad>)(?!\S)")
 
 
 def get_interactive_tokens_and_lengths(
-    stock: Callable[..., Any], task: Any, lines: list[str], encode: Callable[[str], str]
+    stock: Callable[..., Any], task: Any, lines: list[str], encode_fn: Callable[[str], str]
 ) -> Any:
     if not is_ours(task):
-        return stock(task, lines, encode)
+        return stock(task, lines, encode_fn)
     unknown = task.source_dictionary.unk_word
-    return stock(task, lines, lambda line: CONTROL_SYMBOL.sub(unknown, encode(line)))
+    return stock(task, lines, lambda line: CONTROL_SYMBOL.sub(unknown, encode_fn(line)))
 
 
 def filter_indices_by_size(
@@ -31,20 +31,20 @@ def filter_indices_by_size(
     task: Any,
     indices: Any,
     dataset: Any,
-    limits: Any = None,
+    max_positions: Any = None,
     *args: Any,
     **kwargs: Any,
 ) -> Any:
     # That flag is fairseq's mark of a model that is set up for decoding.
     if is_ours(task) and getattr(getattr(task, "model", None), "_is_generation_fast", False):
-        _, too_long = dataset.filter_indices_by_size(indices, limits)
+        _, too_long = dataset.filter_indices_by_size(indices, max_positions)
         if too_long:
             first = min(too_long)
             raise RefusalError(
                 f"sentence {first} has {tuple(map(int, dataset.size(first)))} source and target "
-                f"tokens, and the model takes {limits}: split it"
+                f"tokens, and the model takes {max_positions}: split it"
             )
-    return stock(task, indices, dataset, limits, *args, **kwargs)
+    return stock(task, indices, dataset, max_positions, *args, **kwargs)
 
 
 def inference_step(

@@ -1,6 +1,7 @@
 """How a repair wraps a fairseq function, and how it tells our runs from others."""
 
 import functools
+from argparse import Namespace
 from collections.abc import Callable
 from typing import Any
 
@@ -8,7 +9,8 @@ from typing import Any
 def wrap(owner: object, name: str, wrapper: Callable[..., Any]) -> None:
     """Make `owner.name(...)` call `wrapper(stock, ...)`, where `stock` is what it was before.
 
-    The stock function stays reachable as `owner.name.__wrapped__`.
+    The stock function stays reachable as `owner.name.__wrapped__`. Callers may pass arguments by
+    name, so the wrapper's must have the stock names.
     """
     stock = getattr(owner, name)
 
@@ -17,6 +19,13 @@ def wrap(owner: object, name: str, wrapper: Callable[..., Any]) -> None:
         return wrapper(stock, *args, **kwargs)
 
     setattr(owner, name, repaired)
+
+
+def as_config(cfg: Any) -> Any:
+    """A command's `main` takes either its flags or the config that is made of them."""
+    from fairseq.dataclass import utils  # hydra's repairs use this file without fairseq.
+
+    return utils.convert_namespace_to_omegaconf(cfg) if isinstance(cfg, Namespace) else cfg
 
 
 def is_ours(thing: object) -> bool:

@@ -23,16 +23,16 @@ def load_checkpoint(stock: Callable[..., Any], cfg: Any, trainer: Any, **kwargs:
     return extra_state, epochs
 
 
-def state_dict(stock: Callable[[Any], dict[str, Any]], schedule: Any) -> dict[str, Any]:
+def get_state(stock: Callable[[Any], dict[str, Any]], schedule: Any) -> dict[str, Any]:
     return {**stock(schedule), "num_bad_epochs": schedule.lr_scheduler.num_bad_epochs}
 
 
-def load_state_dict(stock: Callable[..., None], schedule: Any, state: dict[str, Any]) -> None:
-    stock(schedule, state)
-    schedule.lr_scheduler.num_bad_epochs = state.get("num_bad_epochs", 0)
+def set_state(stock: Callable[..., None], schedule: Any, state_dict: dict[str, Any]) -> None:
+    stock(schedule, state_dict)
+    schedule.lr_scheduler.num_bad_epochs = state_dict.get("num_bad_epochs", 0)
 
 
 def apply() -> None:
     wrap(checkpoint_utils, "load_checkpoint", load_checkpoint)
-    wrap(ReduceLROnPlateauLRSchedule, "state_dict", state_dict)
-    wrap(ReduceLROnPlateauLRSchedule, "load_state_dict", load_state_dict)
+    wrap(ReduceLROnPlateauLRSchedule, "state_dict", get_state)
+    wrap(ReduceLROnPlateauLRSchedule, "load_state_dict", set_state)

@@ -4,6 +4,7 @@ fairseq writes in place, dictionaries first. A failed run leaves a part of the c
 under an old index, and the next run refuses to start because the dictionaries exist.
 """
 
+import glob
 import logging
 import os
 import tempfile
@@ -28,6 +29,7 @@ def main(stock: Callable[[Namespace], None], args: Namespace) -> None:
     with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=destination) as folder:
         with naming(args.destdir), _logging_to(destination / LOG):
             stock(Namespace(**{**vars(args), "destdir": folder}))
+        _keep_older_data_readable(Path(folder), destination)
         _publish([path for path in Path(folder).iterdir() if path.name != LOG], destination)
     preprocess.logger.info(f"Moved the finished files to {destination}")
 
@@ -41,6 +43,25 @@ def _keep_dictionaries(args: Namespace) -> None:
         path = preprocess._dict_path(language, args.destdir)
         if not dictionary and os.path.exists(path):
             raise RefusalError(f"{path} exists: name it with {flag}, or choose another --destdir")
+
+
+def _keep_older_data_readable(folder: Path, destination: Path) -> None:
+    """--srcdict and --tgtdict replace the dictionary of the data that is already there."""
+    for new in folder.glob("dict*.txt"):
+        old = destination / new.name
+        if not old.exists() or _words(new).startswith(_words(old)):
+            continue
+        language = new.stem.removeprefix("dict")  # with its dot, or empty
+        for index in sorted(destination.glob(f"*{glob.escape(language)}.idx")):
+            if not (folder / index.name).exists():
+                raise RefusalError(
+                    f"{index} needs {old}, which the given dictionary would replace: "
+                    "use that one, or choose another --destdir"
+                )
+
+
+def _words(dictionary: Path) -> bytes:
+    return b"".join(line.split(b" ")[0] + b" " for line in dictionary.read_bytes().splitlines())
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import hashlib
 import logging
 import re
 from argparse import ArgumentParser
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -43,9 +43,11 @@ def load_checkpoint(
     return stock(trainer, filename, reset_optimizer, *args, **kwargs)
 
 
-def save_checkpoint(stock: Callable[..., None], trainer: Any, filename: str, extra: Any) -> None:
+def save_checkpoint(
+    stock: Callable[..., None], trainer: Any, filename: str, extra_state: Any
+) -> None:
     digests = {"data_digests": trainer.data_digests} if hasattr(trainer, "data_digests") else {}
-    stock(trainer, filename, {**extra, **digests})
+    stock(trainer, filename, {**extra_state, **digests})
 
 
 def _compare(trainer: Any, filename: str, continuing: bool) -> None:
@@ -91,20 +93,24 @@ def _model_settings(model: Any) -> set[str]:
 def _data_digests(task: Any, dataset_cfg: Any) -> dict[str, str]:
     """By content, so that the data may move, as it does to a node's own disk."""
     source, target = task.cfg.source_lang, task.cfg.target_lang
-    pair = "|".join(map(re.escape, [f".{source}-{target}.", f".{target}-{source}."]))
+    folders = [Path(folder) for folder in utils.split_paths(task.cfg.data)]
 
-    def files_of(splits: str) -> list[Path]:
-        names = "|".join(map(re.escape, splits.split(",")))
-        return [
-            path
-            for folder in utils.split_paths(task.cfg.data)
-            for path in sorted(Path(folder).iterdir())
-            if re.match(rf"({names})\d*({pair})", path.name)
-        ]
+    def files_of(split_pattern: str) -> Iterator[Path]:
+        for folder in folders:
+            paths = sorted(folder.iterdir())
+            forward, backward = (
+                [x for x in paths if re.match(rf"{split_pattern}\.{pair}\.", x.name)]
+                for pair in map(re.escape, [f"{source}-{target}", f"{target}-{source}"])
+            )
+            yield from forward or backward
 
+    # fairseq joins train, train1 and so on. Only the first validation set chooses the best model.
+    first_valid = re.escape(dataset_cfg.valid_subset.split(",")[0])
     files = {
-        "the training data": files_of(dataset_cfg.train_subset),
-        "the validation data": files_of(dataset_cfg.valid_subset),
+        "the training data": files_of(re.escape(dataset_cfg.train_subset) + r"\d*"),
+        "the validation data": files_of(
+            r"valid\d*" if dataset_cfg.combine_valid_subsets else first_valid
+        ),
         **getattr(task, "other_inputs", {}),
     }
     digests = {name: _digest(paths) for name, paths in files.items()}

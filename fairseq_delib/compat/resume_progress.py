@@ -1,7 +1,8 @@
 """The same command, run again, takes up a run of our tasks exactly where it was.
 
 In fairseq, a finished run makes one more update each time, `--patience` starts to count again, and
-a folder that has lost `checkpoint_last.pt` is trained from scratch, over its best model.
+a folder that has lost `checkpoint_last.pt` is trained from scratch, over its best model. A run
+that starts from another's model inherits its hours.
 """
 
 import logging
@@ -18,9 +19,11 @@ from .patching import is_ours, wrap
 logger = logging.getLogger("fairseq_cli.train")
 
 
-def save_checkpoint(stock: Callable[..., None], trainer: Any, filename: str, extra: Any) -> None:
+def save_checkpoint(
+    stock: Callable[..., None], trainer: Any, filename: str, extra_state: Any
+) -> None:
     # fairseq keeps the count of validations without progress on that function.
-    stock(trainer, filename, {**extra, "patience": dict(vars(train.should_stop_early))})
+    stock(trainer, filename, {**extra_state, "patience": dict(vars(train.should_stop_early))})
 
 
 def load_checkpoint(stock: Callable[..., Any], cfg: Any, trainer: Any, **kwargs: Any) -> Any:
@@ -29,16 +32,18 @@ def load_checkpoint(stock: Callable[..., Any], cfg: Any, trainer: Any, **kwargs:
     best = os.path.join(cfg.save_dir, f"checkpoint_best{trainer.checkpoint_suffix}.pt")
     if os.path.isfile(best):
         cfg.continue_once = best  # fairseq reads it only where there is no last checkpoint.
-    extra, epochs = stock(cfg, trainer, **kwargs)
+    extra_state, epochs = stock(cfg, trainer, **kwargs)
 
     resumed = trainer.get_num_updates() > 0
-    patience = extra.get("patience", {}) if resumed and not cfg.reset_meters else {}
+    if not resumed:  # fairseq would count a parent's hours towards --stop-time-hours.
+        trainer._previous_training_time = 0
+    patience = extra_state.get("patience", {}) if resumed and not cfg.reset_meters else {}
     train.should_stop_early.__dict__ = dict(patience)
     # After a timed save, the run still owes its last validation.
-    if resumed and not extra.get("timed") and (limit := _limit_reached(trainer, patience)):
+    if resumed and not extra_state.get("timed") and (limit := _limit_reached(trainer, patience)):
         logger.info(f"this run has already reached its {limit}: raise that to train further")
         trainer.cfg.optimization.max_epoch = -1  # the one limit that is checked before an update
-    return extra, epochs
+    return extra_state, epochs
 
 
 def _limit_reached(trainer: Any, patience: dict[str, Any]) -> str | None:

@@ -4,7 +4,6 @@ import errno
 import fcntl
 import logging
 import os
-from argparse import Namespace
 from collections.abc import Callable
 from typing import IO, Any
 
@@ -12,14 +11,13 @@ from fairseq.distributed.utils import is_master
 from fairseq_cli import train
 
 from .errors import RefusalError
-from .patching import wrap
+from .patching import as_config, wrap
 
 logger = logging.getLogger("fairseq_cli.train")
 
 
 def main(stock: Callable[[Any], None], cfg: Any) -> None:
-    if isinstance(cfg, Namespace):
-        cfg = train.convert_namespace_to_omegaconf(cfg)
+    cfg = as_config(cfg)
     saving = cfg.checkpoint
     if saving.no_save or not is_master(cfg.distributed_training):
         stock(cfg)

@@ -16,16 +16,22 @@ from .timed_saves_flag import DEFAULT_MINUTES
 
 
 def validate_and_save(
-    stock: Callable[..., Any], cfg: Any, trainer: Any, task: Any, epochs: Any, *args: Any
+    stock: Callable[..., Any],
+    cfg: Any,
+    trainer: Any,
+    task: Any,
+    epoch_itr: Any,
+    *args: Any,
+    **kwargs: Any,
 ) -> Any:
     """Runs after every update."""
-    losses, stopping = stock(cfg, trainer, task, epochs, *args)
+    losses, stopping = stock(cfg, trainer, task, epoch_itr, *args, **kwargs)
     # Workers average this clock in each update, so they all decide alike.
     now = trainer.cumulative_training_time()
     last = getattr(trainer, "last_timed_save", trainer._previous_training_time)
     if not stopping and 0 < _interval(cfg.checkpoint, task) <= now - last:
         trainer.last_timed_save = now
-        _save_last(trainer, epochs, losses[0])
+        _save_last(trainer, epoch_itr, losses[0])
     return losses, stopping
 
 
@@ -36,8 +42,8 @@ def _interval(saving: Any, task: Any) -> float:
     return 60 * saving.get("save_interval_minutes", DEFAULT_MINUTES if is_ours(task) else 0)
 
 
-def _save_last(trainer: Any, epochs: Any, loss: float | None) -> None:
-    state = {"train_iterator": epochs.state_dict(), "val_loss": loss, "timed": True}
+def _save_last(trainer: Any, epoch_itr: Any, loss: float | None) -> None:
+    state = {"train_iterator": epoch_itr.state_dict(), "val_loss": loss, "timed": True}
     if hasattr(checkpoint_utils.save_checkpoint, "best"):
         state["best"] = checkpoint_utils.save_checkpoint.best
     trainer.consolidate_optimizer()

@@ -12,11 +12,13 @@ from .patching import wrap
 MARK = "\N{BYTE ORDER MARK}"
 
 
-def index(dictionary: Dictionary, word: str) -> int:
+def index(dictionary: Dictionary, sym: str) -> int:
     """A word that the dictionary has as it is written keeps its entry."""
-    if word not in dictionary.indices:
-        word = unicodedata.normalize("NFC", word.removeprefix(MARK))
-    return dictionary.indices.get(word, dictionary.unk_index)
+    known = dictionary.indices
+    if sym in known:
+        return known[sym]
+    composed, apart = (unicodedata.normalize(x, sym.removeprefix(MARK)) for x in ("NFC", "NFD"))
+    return known.get(composed, known.get(apart, dictionary.unk_index))
 
 
 def lines(stock: Callable[[Any], Iterator[str]], chunk: Any) -> Iterator[str]:

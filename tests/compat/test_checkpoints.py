@@ -9,6 +9,7 @@ import torch
 from fairseq import checkpoint_utils, utils
 from fairseq.file_io import PathManager
 from fairseq.logging import meters
+from fairseq.tasks import TASK_REGISTRY
 
 
 class MakesFolder:
@@ -119,7 +120,11 @@ def test_other_torch_file_is_named(tmp_path, content):
     ],
     ids=["architecture", "task"],
 )
-def test_checkpoint_from_a_plugin_names_the_flags(edited_checkpoint, edit):
+def test_checkpoint_from_a_plugin_names_the_flags(edited_checkpoint, edit, monkeypatch):
+    monkeypatch.setitem(TASK_REGISTRY, "deliberation", object)
+    with pytest.raises(ValueError, match="not_registered.*name that plugin with --user-dir"):
+        load(edited_checkpoint(edit))
+    monkeypatch.delitem(TASK_REGISTRY, "deliberation")
     with pytest.raises(ValueError, match="not_registered.*--user-dir fairseq_delib --task delib"):
         load(edited_checkpoint(edit))
 
@@ -153,3 +158,15 @@ def test_first_launch_may_name_its_own_last_checkpoint(stock_run, stock_command,
     last = tmp_path / "checkpoint_last.pt"
     stock_command("train", stock_run.data, *flags, "--restore-file", last)
     assert last.is_file()
+
+
+def test_stock_lstm_with_frozen_vectors_loads_without_them(stock_run, stock_command, tmp_path):
+    (tmp_path / "vectors").write_text("1 4\nA 1 2 3 4\n")
+    flags = "--arch lstm --optimizer sgd --batch-size 8 --max-update 1 --num-workers 0 --cpu"
+    flags += " --encoder-embed-dim 4 --decoder-embed-dim 4 --decoder-freeze-embed"
+    paths = ["--decoder-embed-path", tmp_path / "vectors", "--save-dir", tmp_path]
+    stock_command("train", stock_run.data, *flags.split(), *paths)
+    (tmp_path / "vectors").unlink()
+    (model,), _ = checkpoint_utils.load_model_ensemble([str(tmp_path / "checkpoint_last.pt")])
+    word = model.decoder.dictionary.index("A")
+    assert model.decoder.embed_tokens.weight[word].tolist() == [1, 2, 3, 4]

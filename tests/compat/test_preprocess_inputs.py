@@ -21,3 +21,15 @@ def test_unusable_files_are_refused_before_any_work(target, message, stock_comma
     with pytest.raises(OSError, match=message):
         stock_command("preprocess", *flags)
     assert not (tmp_path / "bin").exists()
+
+
+@pytest.mark.parametrize(
+    ("target", "flags"),
+    [("A\n", "--dict-only --validpref missing"), ("A </s> B\nC\n", "--task language_modeling")],
+)
+def test_what_is_sound_for_other_uses_is_taken(target, flags, stock_command, tmp_path):
+    (tmp_path / "text.x").write_text("a\nb")
+    (tmp_path / "text.y").write_text(target)
+    where = ["--trainpref", tmp_path / "text", "--destdir", tmp_path]
+    stock_command("preprocess", "-s", "x", "-t", "y", *where, *flags.split())
+    assert (tmp_path / "dict.y.txt").read_text().startswith("A 1")

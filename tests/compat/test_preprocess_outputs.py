@@ -62,3 +62,15 @@ def test_a_dictionary_is_not_overwritten(preprocess):
     preprocess("a b\n")
     with pytest.raises(OSError, match="dict.x.txt exists: name it with --srcdict"):
         preprocess("c d\n")
+
+
+def test_older_data_keeps_its_dictionary_or_a_longer_one(preprocess, tmp_path):
+    preprocess("a b\n", "--validpref", tmp_path / "text")
+    folder, words = tmp_path / "bin", tmp_path / "words"
+    before, flags = contents(folder), ["--srcdict", words, "--tgtdict", words]
+    words.write_text("b 1\na 1\n")
+    with pytest.raises(OSError, match="valid.x-y...idx needs .*dict...txt"):
+        preprocess("a b\n", *flags)
+    assert contents(folder) == before
+    words.write_bytes(before["dict.x.txt"].replace(b" 1", b" 7") + b"c 1\n")
+    preprocess("a c\n", *flags)

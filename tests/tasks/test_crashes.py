@@ -40,19 +40,22 @@ def updates_in(checkpoint):
 
 def test_a_run_killed_at_random_moments_ends_as_an_unbroken_one(data, tmp_path, request):
     kills, rng = request.config.getoption("--kills"), random.Random(0)
-    flags = [data, *FLAGS, "--max-update", 4 * kills + 1]
+    last = 4 * kills + 1
+    flags = [data, *FLAGS, "--max-update", last]
     unbroken, broken = tmp_path / "unbroken", tmp_path / "broken"
     Job(tmp_path / "log", jobs.train(*flags, "--save-dir", unbroken)).succeed()
 
     again = jobs.train(*flags, *ALWAYS_SAVING, "--save-dir", broken)
-    first, *others = sorted(rng.sample(range(2, 4 * kills), kills))
-    deaths = [jobs.dying_in_save(first), *(jobs.dying(at, rng.uniform(0, 0.1)) for at in others)]
-    for count, death in enumerate(deaths):
+    # Both writes are cut short: that of a timed save, and the copy that ends the first epoch.
+    deaths = [jobs.dying_in_save(3), jobs.dying_in_copy]
+    moments = sorted(rng.sample(range(4, last), kills - len(deaths)))
+    deaths += [jobs.dying(update, rng.uniform(0, 0.1), last) for update in moments]
+    for death, saved in zip(deaths, [2, 4, *moments], strict=True):
         with Job(tmp_path / "log", death, again) as job:
             status, errors = job.wait()
-        assert status == -signal.SIGKILL or (status == 0 and count), errors  # It may be finished.
+        assert status == -signal.SIGKILL, errors
         assert min(map(updates_in, broken.glob("*.pt"))) > 0  # Each file is whole.
-        assert updates_in(broken / LAST) >= first - 1
+        assert updates_in(broken / LAST) >= saved
     Job(tmp_path / "log", again).succeed()
 
     assert contents(broken).keys() == contents(unbroken).keys()

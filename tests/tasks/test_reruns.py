@@ -90,6 +90,40 @@ def test_changed_data_is_named_and_can_be_used_in_another_folder(split, name, ot
     assert run(changed, folder / "new", "--max-update=1", "--finetune-from-model", folder / LAST)
 
 
+def test_other_sets_may_join_the_data(data, folder, tmp_path):
+    more = shutil.copytree(data, tmp_path / "more")
+    for path in data.glob("valid.*"):
+        for start in ("extra.en-fr", "train.fr-en"):
+            shutil.copy(path, more / path.name.replace("valid.en-fr", start))
+    assert run(more, folder, "--max-update", 3, "--valid-subset", "valid,extra") == 3
+
+
+@pytest.mark.parametrize(
+    ("flags", "updates"),
+    [
+        ("--update-freq 3", 2 + 2),  # From the start of the update that holds the third batch.
+        ("--skip-remainder-batch", 3),
+        ("--skip-remainder-batch --update-freq 2", 2 + 1),  # An epoch is one update.
+    ],
+)
+def test_a_resumed_epoch_ends_once(flags, updates, data, folder):
+    assert run(data, folder, "--max-epoch", 1, *flags.split()) == updates
+    assert torch.load(folder / LAST)["extra_state"]["train_iterator"]["epoch"] == 2
+
+
+def test_fine_tuning_does_not_count_its_parents_hours(data, folder):
+    parent = torch.load(folder / LAST)
+    parent["extra_state"]["previous_training_time"] = 7200
+    torch.save(parent, folder / LAST)
+    flags = ["--finetune-from-model", folder / LAST, "--stop-time-hours=1", "--max-update=2"]
+    assert run(data, folder / "new", *flags) == 2
+
+
+def test_asynchronous_saves_are_refused(data, folder):
+    with pytest.raises(OSError, match="--write-checkpoints-asynchronously .*take it out"):
+        run(data, folder, "--write-checkpoints-asynchronously")
+
+
 def test_without_the_last_checkpoint_a_run_goes_on_from_the_best(data, folder, caplog):
     (folder / LAST).unlink()
     with caplog.at_level(logging.INFO):

@@ -79,6 +79,9 @@ def test_accents_saved_apart_and_a_byte_order_mark_find_their_words(task):
     words = task.target_dictionary
     typed = "\N{BYTE ORDER MARK}" + unicodedata.normalize("NFD", "thé été")
     assert words.string(words.encode_line(typed, add_if_not_exist=False)) == "thé été"
+    words = Dictionary()
+    apart = words.add_symbol(unicodedata.normalize("NFD", "thé"))
+    assert words.index("thé") == apart
 
 
 @pytest.mark.parametrize("flags", [[], ["--skip-invalid-size-inputs-valid-test"]])
