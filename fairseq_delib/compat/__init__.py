@@ -31,6 +31,7 @@ TOPICS = {
         "line_endings",
         "missing_plugin",
         "moses_escapes",
+        "moses_languages",
         "ngram_blocking",
         "notices",
         "odd_lines",

@@ -10,7 +10,7 @@ from fairseq_delib.models.memory import Memory
 from fairseq_delib.models.module_list import module_list
 from fairseq_delib.models.watching import show
 from fairseq_delib.ops.attention import Keys, additive_mask, additive_weights
-from fairseq_delib.ops.precision import product_dtype
+from fairseq_delib.ops.precision import recurrent_precision
 
 # One layer's state: (h,) for a GRU and (h, c) for an LSTM, each (rows, H).
 State = tuple[Tensor, ...]
@@ -92,10 +92,10 @@ class Recurrence(nn.Module):
             else:
                 state = (torch.gru_cell(x, state[0], *weights),)
             return state[0], state
-        # oneDNN, which runs batches of equal lengths, fails if autocast is left to convert them.
-        dtype = product_dtype(x)
-        x, initial = x.to(dtype), tuple(part[None].to(dtype).contiguous() for part in state)
-        output, final = self.rnn(
-            PackedSequence(x, sizes), initial[0] if len(initial) == 1 else initial or None
-        )
+        with recurrent_precision(x) as dtype:
+            initial = tuple(part[None].to(dtype).contiguous() for part in state)
+            output, final = self.rnn(
+                PackedSequence(x.to(dtype), sizes),
+                initial[0] if len(initial) == 1 else initial or None,
+            )
         return output.data, tuple(part[-1] for part in (final if type(final) is tuple else [final]))

@@ -1,6 +1,7 @@
 """The choice of floating-point precision for training."""
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import torch
 from torch import Tensor
@@ -27,6 +28,20 @@ def product_dtype(tensor: Tensor) -> torch.dtype:
     """The type in which a matrix product of `tensor` would run here."""
     device = tensor.device.type
     return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else tensor.dtype
+
+
+@contextmanager
+def recurrent_precision(tensor: Tensor) -> Iterator[torch.dtype]:
+    """Around one of torch's whole-sequence RNNs: the type to convert its inputs to.
+
+    Left to autocast, oneDNN fails on batches of equal lengths, and cuDNN may take fp16 for bf16.
+    """
+    dtype = product_dtype(tensor)
+    if tensor.is_cuda and dtype == torch.bfloat16:
+        with torch.autocast("cuda", enabled=False):
+            yield torch.float32
+    else:
+        yield dtype
 
 
 def sum_dtype(dtype: torch.dtype) -> torch.dtype:

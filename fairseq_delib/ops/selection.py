@@ -26,6 +26,8 @@ def top_k(scores: Tensor, k: int | Tensor) -> tuple[Tensor, Tensor]:
 
 def draw(probs: Tensor) -> Tensor:
     """`probs.multinomial(1)` for a (B, V) tensor: first a group of words, and then one of them."""
+    if not probs.is_cpu:  # A GPU's running sums need not rise, so a banned word could be drawn.
+        return probs.multinomial(1)
     groups = probs.view(len(probs), _group_size(probs), -1)
     group = _draw(groups.sum(dim=2))
     words = groups[torch.arange(len(probs), device=probs.device), group[:, 0]]

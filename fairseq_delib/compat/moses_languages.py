@@ -12,8 +12,8 @@ from fairseq.data.data_utils import infer_language_pair
 from fairseq.dataclass import utils as config_utils
 from fairseq.utils import split_paths
 
-from fairseq_delib.compat.patching import wrap
-from fairseq_delib.errors import require
+from .errors import RefusalError
+from .patching import wrap
 
 
 def override_module_args(stock: Callable[[Namespace], Any], args: Namespace) -> Any:
@@ -22,9 +22,11 @@ def override_module_args(stock: Callable[[Namespace], Any], args: Namespace) -> 
     if given.get("tokenizer") == "moses" and None in languages:
         folder = split_paths(given.get("data") or "")[0]
         found = infer_language_pair(folder) if os.path.isdir(folder) else (None, None)
-        require(all(found), "--tokenizer moses needs the languages: give -s and -t")
+        if not all(found):
+            raise RefusalError("--tokenizer moses needs the languages: give -s and -t")
         args.source_lang, args.target_lang = found
     return stock(args)
 
 
-wrap(config_utils, "override_module_args", override_module_args)
+def apply() -> None:
+    wrap(config_utils, "override_module_args", override_module_args)
