@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import scaled_dot_product_attention
+from torch.nn.functional import linear, scaled_dot_product_attention
 
 # On a CPU, torch's fused kernel is slower than plain products over so few.
 MOST_KEYS_UNFUSED = 48
@@ -64,6 +64,7 @@ def dot_product_attention(queries: Tensor, keys: Keys, dropout: float = 0.0) -> 
 def additive_weights(queries: Tensor, keys: Keys, energy: Tensor) -> Tensor:
     """softmax(energy · tanh(query + key) + mask), with queries (B, W, A) and keys (B, S, A)."""
     # tanh(x) = 2 sigmoid(2x) - 1, the softmax ignores the -1, and sigmoid is thrice as fast.
-    gates = (queries[:, :, None] + keys.keys[:, None]).mul_(2).sigmoid_()
-    scores = torch.add(keys.mask, gates @ energy.to(gates.dtype), alpha=2)
-    return scores.softmax(dim=-1)
+    gates = torch.add(2 * queries[:, :, None], keys.keys[:, None], alpha=2).sigmoid_()
+    # As one row times a matrix. ONNX Runtime takes 30 times as long over `gates @ energy`.
+    scores = linear(2 * energy[None], gates.view(-1, int(energy.size(0))))
+    return (keys.mask + scores.view(gates.shape[:3])).softmax(dim=-1)
