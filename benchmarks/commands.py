@@ -22,7 +22,7 @@ OUT = object()
 
 
 def report(cases: list[Case], conditions: Conditions) -> None:
-    print_header("Command", "Input", "Seconds", "Peak MB")
+    print_header("Command", "Input", "Seconds")
     with tempfile.TemporaryDirectory() as scratch:
         for case in (case for case in cases if case.trained and case.size.is_transformer):
             folder = Path(scratch)
@@ -32,8 +32,7 @@ def report(cases: list[Case], conditions: Conditions) -> None:
                 for _ in range(conditions.repeats):
                     out = Path(tempfile.mkdtemp(dir=scratch), "out")
                     runs.append(run(*(str(out if word is OUT else word) for word in command)))
-                peak = max(each.peak_megabytes for each in runs)
-                print_row(title, size, summary([each.seconds for each in runs]), f"{peak:.0f}")
+                print_row(title, size, summary([each.seconds for each in runs]))
 
 
 def _test_jobs(case: Case, folder: Path) -> Iterator[Job]:

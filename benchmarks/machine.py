@@ -42,7 +42,10 @@ def product_operations(work: Callable[[], object]) -> int:
 
     mapping = {torch.ops.aten.addmm_: in_place_addmm}
     counter = FlopCounterMode(display=False, custom_mapping=mapping)
-    with torch.backends.mkldnn.flags(False, allow_tf32=None), counter:  # oneDNN hides an LSTM's products.
+    with (
+        torch.backends.mkldnn.flags(False, allow_tf32=None),
+        counter,
+    ):  # oneDNN hides an LSTM's products.
         work()
     return counter.get_total_flops()
 

@@ -21,7 +21,7 @@ EXAMPLES = 5
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("runs/quickstart"))
-    parser.add_argument("--max-minutes", default="9.5")
+    parser.add_argument("--max-minutes", default="9")
     args = parser.parse_args()
     data = args.out / "data"
     if not (data / "test.fr").exists():  # the last file that is written
