@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING
 
 from fairseq_delib.cli.arguments import count
 from fairseq_delib.errors import require
-from fairseq_delib.evaluation import RESAMPLES, SEED
+from fairseq_delib.evaluation import RESAMPLES, SEED, TOKENISERS
 
 if TYPE_CHECKING:
     from fairseq_delib.evaluation.metric import Lines, Metric
 
 METRICS = ["bleu", "chrf", "rouge"]
-TOKENISERS = ["13a", "none", "zh", "intl", "char"]
 SAMPLE_LINES = 200
 
 

@@ -5,3 +5,4 @@ RESAMPLES = 1000
 SEED = 12345
 
 FEWEST_LINES = 30  # With fewer, the bootstrap's intervals are unreliable.
+TOKENISERS = ["13a", "none", "zh", "intl", "char"]  # sacreBLEU's, for BLEU

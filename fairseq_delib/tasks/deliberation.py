@@ -19,7 +19,6 @@ from fairseq.tasks import register_task
 from fairseq_delib.criterions.lower_bound import DeliberationLowerBound
 from fairseq_delib.criterions.one_pass import Result, blockwise
 from fairseq_delib.errors import require
-from fairseq_delib.models.config import flag
 from fairseq_delib.models.model import DeliberationModel, Model
 from fairseq_delib.ops.allocator import reuse_freed_memory
 from fairseq_delib.ops.precision import PRECISIONS, training_precision
@@ -44,7 +43,6 @@ STOCK_SEARCH_OPTIONS = (
     "sampling_topk",
     "sampling_topp",
 )
-REFUSED_OPTIONS = ("retain_dropout",)
 
 
 @dataclass
@@ -143,8 +141,9 @@ class DeliberationTask(ScoredTask):
             value = getattr(args, name, None)
             return default if value is None else value
 
-        for name in REFUSED_OPTIONS:
-            require(not chosen(name), f"{flag(name)} is not supported with this architecture")
+        require(
+            not chosen("retain_dropout"), "--retain-dropout is not supported with this architecture"
+        )
         settings = SearchSettings(
             **{f.name: chosen(f.name, f.default) for f in fields(SearchSettings)}
         )

@@ -20,6 +20,7 @@ from fairseq_delib.compat.moses_escapes import unescape
 from fairseq_delib.criterions.one_pass import Result
 from fairseq_delib.criterions.options import option
 from fairseq_delib.errors import require
+from fairseq_delib.evaluation import TOKENISERS
 from fairseq_delib.evaluation.metric import Metric
 from fairseq_delib.evaluation.rouge import Rouge
 from fairseq_delib.evaluation.sacre import Bleu
@@ -32,7 +33,7 @@ from fairseq_delib.text.files import clean
 logger = logging.getLogger(__name__)
 
 OptionalText = Optional[str]  # noqa: UP045 (fairseq cannot read `str | None`)
-Tokeniser: Any = ChoiceEnum(["13a", "none", "zh", "intl", "char"])
+Tokeniser: Any = ChoiceEnum(TOKENISERS)
 
 
 @dataclass
