@@ -1,5 +1,5 @@
-"""Learning-rate schedules, and a faster form of fairseq's Adam update."""
+"""Learning-rate schedules, Muon, and a faster form of fairseq's Adam update."""
 
-from fairseq_delib.optim import budget_schedule, halving_schedule
+from fairseq_delib.optim import budget_schedule, halving_schedule, muon
 
-__all__ = ["budget_schedule", "halving_schedule"]
+__all__ = ["budget_schedule", "halving_schedule", "muon"]

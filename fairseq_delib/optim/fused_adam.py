@@ -1,6 +1,7 @@
 """fairseq's Adam update, run by torch's fused kernel on fairseq's own optimizer state."""
 
 import math
+from typing import Any
 
 import torch
 from fairseq.optim import FairseqOptimizer
@@ -14,8 +15,8 @@ def can_fuse(optimizer: FairseqOptimizer) -> bool:
 
 
 @torch.no_grad()
-def fused_adam_step(adam: Adam) -> None:
-    for group in adam.param_groups:
+def fused_adam_step(adam: Adam, groups: list[dict[str, Any]] | None = None) -> None:
+    for group in groups or adam.param_groups:
         by_step: dict[int, list[torch.Tensor]] = {}
         for weight in group["params"]:
             if weight.grad is None:
