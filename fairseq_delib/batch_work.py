@@ -1,7 +1,7 @@
 """What the Python interface does with one batch: from its sources (B, S) to a result a row."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -9,13 +9,18 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from fairseq_delib.errors import require
+from fairseq_delib.folder import OWN
 from fairseq_delib.loaded import Loaded
 from fairseq_delib.ops.cores import Result
 from fairseq_delib.results import Attention, Decoded, Written
 from fairseq_delib.search.alignment import attention
 from fairseq_delib.search.beam import Hypotheses
 from fairseq_delib.search.rescoring import list_log_probs
+from fairseq_delib.tasks.tensors import numbered, padded_drafts
 from fairseq_delib.text.codec import Segment
+
+CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 600, 12_000
 
 Row = TypeVar("Row")
 # Takes a batch's sources, and what else is known of each row.
@@ -31,8 +36,18 @@ class BatchWork:
         beam: int | None = None,
         draft_beam: int | None = None,
         passes: int | None = None,
+        draft_weight: float | None = None,
+        has_drafts: bool = False,
     ) -> None:
-        self.loaded, self.generator = loaded, loaded.generator(beam, draft_beam, passes)
+        self.loaded = loaded
+        self.generator = loaded.generator(beam, draft_beam, passes, draft_weight)
+        one_pass = self.generator.passes == 1
+        require(not (has_drafts and one_pass), "--drafts needs a second pass to read them")
+        require(
+            has_drafts or one_pass or loaded.manifest.drafts == OWN,
+            "this model polishes another system's output: give that to translate with --drafts, "
+            "or add --passes 1",
+        )
         self.seconds: dict[str, list[float]] = {"draft": [], "final": []}  # of each `decode`
 
     def run(
@@ -40,15 +55,24 @@ class BatchWork:
     ) -> list[Result]:
         """Do `job` on batches of `segments`, each with its item of `rows`, and keep their order."""
 
-        def on_batch(source: Tensor, batch: list[int]) -> Sequence[Result]:
-            return job(source, [rows[index] for index in batch])
+        def on_batch(batch: list[int]) -> dict[int, Result]:
+            source = self.loaded.padded([segments[x].pieces for x in batch], self.loaded.source)
+            return dict(zip(batch, job(source, [rows[x] for x in batch]), strict=True))
 
-        return self.loaded.in_batches(self.generator, segments, on_batch)
+        lengths = [len(segment.pieces) + 1 for segment in segments]
+        tokens = GPU_BATCH_TOKENS
+        if self.loaded.device.type == "cpu":  # A few lines are still shared among the cores.
+            tokens = min(CPU_BATCH_TOKENS, sum(lengths) // torch.get_num_threads())
+        results: dict[int, Result] = {}
+        for part in self.generator.map(on_batch, _batches(lengths, tokens)):
+            results |= part
+        return [results[index] for index in range(len(segments))]
 
     def decode(self, source: Tensor, segments: list[Segment], count: int) -> list[Decoded]:
         """The draft, and the last pass's first `count` hypotheses."""
         started = time.perf_counter()
-        last = self.generator.draft(source)
+        given = padded_drafts(segments, self.loaded.target, source.device)
+        last = self.generator.draft(source, given)
         drafted = time.perf_counter()
         found = self.generator.search(last)
         self.seconds["draft"].append(drafted - started)
@@ -59,8 +83,11 @@ class BatchWork:
     def attend(self, source: Tensor, segments: list[Segment]) -> list[Attention]:
         last = self.generator.draft(source)
         output = self.generator.search(last).best()
-        weights = attention(self.loaded.models, last.readers, source, output.to(source.device))
-        drafts = self._pieces(last.drafts.best()) if last.drafts else None
+        draft = last.drafts.best().to(source.device) if last.drafts else None
+        weights = attention(
+            self.loaded.models, last.readers, source, output.to(source.device), draft
+        )
+        drafts = None if draft is None else self._pieces(draft)
         return [
             Attention.of(segments[row], drafts[row] if drafts else None, pieces, weights, row)
             for row, pieces in enumerate(self._pieces(output))
@@ -80,7 +107,7 @@ class BatchWork:
         """Here the batch is one source's hypotheses."""
         loaded = self.loaded
         pieces = (loaded.codec.target_pieces(text, segment) for text in hypotheses)
-        targets = [loaded.numbered(each, loaded.target) for each in pieces]
+        targets = [numbered(loaded.within_limit(each), loaded.target) for each in pieces]
         last = self.generator.draft(loaded.padded([segment.pieces], loaded.source))
         return list_log_probs(last.readers, targets)
 
@@ -109,3 +136,15 @@ class BatchWork:
         target = self.loaded.target
         symbols, pad = target.symbols, target.pad()
         return [[symbols[token] for token in row if token != pad] for row in tokens.tolist()]
+
+
+def _batches(lengths: list[int], max_tokens: int) -> Iterator[list[int]]:
+    """Indices from the longest, in groups of at most `max_tokens` with their padding."""
+    batch: list[int] = []
+    for index in sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True):
+        if batch and (len(batch) + 1) * lengths[batch[0]] > max_tokens:
+            yield batch
+            batch = []
+        batch.append(index)
+    if batch:
+        yield batch

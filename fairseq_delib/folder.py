@@ -20,12 +20,14 @@ FORMAT = 1
 MANIFEST = "model.json"
 WEIGHTS = "model.pt"
 CODES = "bpe.codes"
-SOURCE, TARGET = "src", "tgt"  # the language names that fairseq sees
+SOURCE, TARGET, DRAFT = "src", "tgt", "draft"  # the language names that fairseq sees
 DICTIONARIES = (f"dict.{SOURCE}.txt", f"dict.{TARGET}.txt")
 FILES = (MANIFEST, WEIGHTS, CODES, *DICTIONARIES)
 # A packed model has these in place of CODES: each side's BPE codes or SentencePiece model.
 PACKED_CODES = (f"subwords.{SOURCE}", f"subwords.{TARGET}")
 SIDES = ("source", "target")
+# A model writes its own drafts, or polishes given ones, or keeps them as it failed to better them.
+OWN, POLISHED, KEPT = DRAFTS = ("own", "polished", "kept")
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Decoding:
 
     beam: int = 5
     draft_beam: int = 2
+    draft_weight: float | int | None = None  # None leaves it to the order of the drafts
     lenpen: float = 1.0
     max_len_a: float = 2.0
     max_len_b: int = 10
@@ -47,6 +50,7 @@ class Manifest:
     text: TextSettings
     decoding: Decoding
     codes_checksum: int
+    drafts: str = OWN
 
     @property
     def search(self) -> dict[str, Any]:
@@ -74,7 +78,10 @@ class Manifest:
                 if text.get("pipeline") is not None:
                     text["pipeline"] = _checked(Pipeline(**text["pipeline"]))
                 decoding = _checked(Decoding(**saved["decoding"]))
-                return Manifest(_checked(TextSettings(**text)), decoding, saved["codes_checksum"])
+                if (drafts := saved.get("drafts", OWN)) not in DRAFTS:
+                    raise ValueError(f"drafts must be one of {', '.join(DRAFTS)}")
+                settings = _checked(TextSettings(**text))
+                return Manifest(settings, decoding, saved["codes_checksum"], drafts)
         except (ValueError, KeyError, TypeError, RecursionError) as error:
             raise InputError(f"{path} is damaged: {type(error).__name__}, {error}") from None
         raise InputError(

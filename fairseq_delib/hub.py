@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairseq_delib.batch_work import BatchWork
-from fairseq_delib.by_line import by_line, cleaned, whole_segments
+from fairseq_delib.by_line import by_line, cleaned, read, whole_segments
 from fairseq_delib.errors import require
+from fairseq_delib.folder import KEPT
 from fairseq_delib.loaded import Loaded
 from fairseq_delib.results import Attention, Deliberation
 
@@ -34,6 +35,11 @@ class Translator:
     def summarizes(self) -> bool:
         return self._loaded.codec.settings.summarizes
 
+    @property
+    def keeps_drafts(self) -> bool:
+        """Whether polishing lost on the validation text, so that drafts come back unchanged."""
+        return self._loaded.manifest.drafts == KEPT
+
     def translate(
         self,
         lines: Iterable[str],
@@ -41,9 +47,18 @@ class Translator:
         beam: int | None = None,
         draft_beam: int | None = None,
         passes: int | None = None,
+        draft_weight: float | None = None,
+        drafts: Iterable[str] | None = None,
     ) -> list[str]:
         """One output for each line. The defaults are the model folder's."""
-        results = self.deliberate(lines, beam=beam, draft_beam=draft_beam, passes=passes)
+        results = self.deliberate(
+            lines,
+            beam=beam,
+            draft_beam=draft_beam,
+            passes=passes,
+            draft_weight=draft_weight,
+            drafts=drafts,
+        )
         return [result.output for result in results]
 
     def deliberate(
@@ -53,6 +68,8 @@ class Translator:
         beam: int | None = None,
         draft_beam: int | None = None,
         passes: int | None = None,
+        draft_weight: float | None = None,
+        drafts: Iterable[str] | None = None,
         nbest: int = 0,
         seconds: dict[str, float] | None = None,
     ) -> list[Deliberation]:
@@ -60,13 +77,19 @@ class Translator:
 
         The time of each pass, summed over the cores, is added to `seconds` as "draft" and "final".
         """
-        work = BatchWork(self._loaded, beam, draft_beam, passes)
+        work = BatchWork(self._loaded, beam, draft_beam, passes, draft_weight, drafts is not None)
         width = work.generator.settings.beam
         require(isinstance(nbest, Integral), f"nbest must be a whole number, not {nbest!r}")
         require(0 <= nbest <= width, f"an n-best list of {nbest} does not fit a beam of {width}")
-        decoded = by_line(work, lines, partial(work.decode, count=width if nbest else 1))
+        rows = read(lines, drafts)
+        decoded = by_line(work, rows, partial(work.decode, count=width if nbest else 1))
+        if drafts is not None and self.keeps_drafts:
+            decoded = ((row, []) for row in rows)
         results = [
-            Deliberation.of(line, parts, work.generator.passes, nbest) for line, parts in decoded
+            Deliberation.of(line, parts, work.generator.passes, nbest)
+            if draft is None
+            else Deliberation.polished(line, draft, parts, nbest)
+            for (line, draft), parts in decoded
         ]
         if seconds is not None:
             for name, times in work.seconds.items():
@@ -83,14 +106,17 @@ class Translator:
     ) -> list[list[Attention]]:
         """Translate, and give the attention for each part that a line is translated in."""
         work = BatchWork(self._loaded, beam, draft_beam, passes)
-        return [parts for _, parts in by_line(work, lines, work.attend)]
+        return [parts for _, parts in by_line(work, read(lines), work.attend)]
 
     def encode(self, lines: Iterable[str]) -> NDArray[np.float32]:
         """A vector for each line, (lines, size). A blank line's is zero."""
         work = BatchWork(self._loaded, passes=1)
         no_words = self._loaded.padded([[]], self._loaded.source)
         blank = np.zeros_like(work.encode(no_words, [])[0])
-        rows = [np.mean(parts or [blank], axis=0) for _, parts in by_line(work, lines, work.encode)]
+        rows = [
+            np.mean(parts or [blank], axis=0)
+            for _, parts in by_line(work, read(lines), work.encode)
+        ]
         return np.array(rows, np.float32).reshape(-1, len(blank))
 
     def rarity(self, lines: Iterable[str]) -> list[float]:

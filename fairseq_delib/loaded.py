@@ -1,7 +1,6 @@
-"""Model folders in memory, and the way from their pieces of text to batches."""
+"""Model folders in memory."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
@@ -12,14 +11,12 @@ from fairseq_delib import folder as layout
 from fairseq_delib.checkpoints import Checkpoint
 from fairseq_delib.errors import InputError, require
 from fairseq_delib.models.model import Model
-from fairseq_delib.ops.cores import Result
 from fairseq_delib.search.generator import Generator
 from fairseq_delib.search.settings import SearchSettings
 from fairseq_delib.tasks.deliberation import DeliberationConfig, DeliberationTask
-from fairseq_delib.text.codec import Segment, TextSettings
+from fairseq_delib.tasks.tensors import padded
+from fairseq_delib.text.codec import TextSettings
 from fairseq_delib.text.files import about
-
-CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 600, 12_000
 
 
 class Loaded:
@@ -41,53 +38,30 @@ class Loaded:
         self.most_pieces = min(min(model.max_positions()) for model in self.models) - 1
 
     def generator(
-        self, beam: int | None = None, draft_beam: int | None = None, passes: int | None = None
+        self,
+        beam: int | None = None,
+        draft_beam: int | None = None,
+        passes: int | None = None,
+        draft_weight: float | None = None,
     ) -> Generator:
         options = self.manifest.search
-        usual_draft_beam = options.pop("draft_beam")
-        settings = SearchSettings(**options)
-        generator = Generator(
-            self.models,
-            settings if beam is None else replace(settings, beam=beam),
-            usual_draft_beam if draft_beam is None else draft_beam,
-            passes,
-        )
+        given = {"beam": beam, "draft_beam": draft_beam, "draft_weight": draft_weight}
+        options |= {name: value for name, value in given.items() if value is not None}
+        drafting = {name: options.pop(name) for name in ("draft_beam", "draft_weight")}
+        generator = Generator(self.models, SearchSettings(**options), passes=passes, **drafting)
         generator.compile(self.int8)
         return generator
 
-    def numbered(self, pieces: list[str], dictionary: Dictionary) -> tuple[int, ...]:
+    def within_limit(self, pieces: list[str]) -> list[str]:
         if len(pieces) > self.most_pieces:
             raise InputError(
                 f"the text that begins {self.codec.spelled(pieces[:10])!r} has "
                 f"{len(pieces):,} subwords, and the limit is {self.most_pieces:,}"
             )
-        return *map(dictionary.index, pieces), dictionary.eos()
+        return pieces
 
     def padded(self, texts: Sequence[list[str]], dictionary: Dictionary) -> Tensor:
-        rows = [self.numbered(pieces, dictionary) for pieces in texts]
-        width, pad = max(map(len, rows)), (dictionary.pad(),)
-        return torch.tensor([row + pad * (width - len(row)) for row in rows], device=self.device)
-
-    def in_batches(
-        self,
-        generator: Generator,
-        segments: Sequence[Segment],
-        function: Callable[[Tensor, list[int]], Sequence[Result]],
-    ) -> list[Result]:
-        """One result for each segment. `function` takes a batch's sources and their indices."""
-
-        def run(batch: list[int]) -> dict[int, Result]:
-            sources = self.padded([segments[index].pieces for index in batch], self.source)
-            return dict(zip(batch, function(sources, batch), strict=True))
-
-        lengths = [len(segment.pieces) + 1 for segment in segments]
-        tokens = GPU_BATCH_TOKENS
-        if self.device.type == "cpu":  # A few lines are still shared among the cores.
-            tokens = min(CPU_BATCH_TOKENS, sum(lengths) // torch.get_num_threads())
-        results: dict[int, Result] = {}
-        for part in generator.map(run, _batches(lengths, tokens)):
-            results |= part
-        return [results[index] for index in range(len(segments))]
+        return padded([*map(self.within_limit, texts)], dictionary, self.device)
 
 
 def _dictionary(path: Path) -> Dictionary:
@@ -125,15 +99,3 @@ def _device(name: str | None) -> torch.device:
     except (RuntimeError, AssertionError):
         raise InputError(f"the device {name} is not available here") from None
     return device
-
-
-def _batches(lengths: list[int], max_tokens: int) -> Iterator[list[int]]:
-    """Indices from the longest, in groups of at most `max_tokens` with their padding."""
-    batch: list[int] = []
-    for index in sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True):
-        if batch and (len(batch) + 1) * lengths[batch[0]] > max_tokens:
-            yield batch
-            batch = []
-        batch.append(index)
-    if batch:
-        yield batch

@@ -38,6 +38,16 @@ class Deliberation:
         (draft,) = _candidates([segment.drafts for segment in segments], 1)
         return Deliberation(line, draft.output, output, score, draft.score, listed)
 
+    @staticmethod
+    def polished(
+        line: str, draft: str, segments: Sequence["Decoded"], nbest: int
+    ) -> "Deliberation":
+        """With a given `draft`, which is the output too if nothing was decoded."""
+        best = [Candidate(draft, None)]
+        if segments:
+            best = _candidates([segment.finals for segment in segments], nbest or 1)
+        return Deliberation(line, draft, best[0].output, best[0].score, None, tuple(best[:nbest]))
+
 
 @dataclass(frozen=True)
 class Attention:

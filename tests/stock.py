@@ -15,3 +15,9 @@ def run(name, *arguments):
         # fairseq keeps the best loss on a function, where the next run in this process finds it.
         patch.setattr(save_checkpoint, "__dict__", {})
         importlib.import_module(f"fairseq_cli.{name}").cli_main()
+
+
+def in_place_of_a_process(name, flags, *_):
+    """For `training.commands.run_stock`."""
+    print(f"$ fairseq-{name}", *flags, file=sys.stderr)
+    run(name, *flags)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from fairseq_delib.cli.arguments import count
 from fairseq_delib.errors import require
 from fairseq_delib.evaluation import RESAMPLES, SEED, TOKENISERS
+from fairseq_delib.text.files import name_of
 
 if TYPE_CHECKING:
     from fairseq_delib.evaluation.metric import Lines, Metric
@@ -42,7 +43,7 @@ def _metric(name: str, args: argparse.Namespace) -> "Metric":
 
 
 def require_unescaped(args: argparse.Namespace, references: Sequence["Lines"]) -> None:
-    from fairseq_delib.evaluation.inputs import is_moses_escaped, name_of
+    from fairseq_delib.evaluation.inputs import is_moses_escaped
 
     for path, lines in zip(args.ref, references, strict=True):
         require(

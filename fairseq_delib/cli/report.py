@@ -9,6 +9,7 @@ from fairseq_delib.cli.arguments import add_encoding, add_model, count, load_mod
 from fairseq_delib.cli.metrics import add_metrics, chosen_metrics, doubts, require_unescaped
 from fairseq_delib.cli.output import writer
 from fairseq_delib.folder import Manifest
+from fairseq_delib.text.files import name_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     # Every subcommand imports this module, so the libraries load only here: torch and matplotlib
     # last, once the files have passed their checks.
-    from fairseq_delib.evaluation.inputs import name_of, read_aligned
+    from fairseq_delib.evaluation.inputs import read_aligned
     from fairseq_delib.report.logs import folder_logs, given_logs
     from fairseq_delib.report.vectors import read_phrases
 

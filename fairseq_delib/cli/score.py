@@ -7,6 +7,7 @@ import sys
 from fairseq_delib.cli.arguments import add_encoding, count
 from fairseq_delib.cli.metrics import add_metrics, chosen_metrics, doubts, require_unescaped
 from fairseq_delib.evaluation import FEWEST_LINES
+from fairseq_delib.text.files import name_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     # Every subcommand imports this module, so numpy and the metrics' libraries load only here.
-    from fairseq_delib.evaluation.inputs import name_of, read_aligned
+    from fairseq_delib.evaluation.inputs import read_aligned
     from fairseq_delib.evaluation.results import as_records, as_table, evaluate
 
     args.metric = args.metric or ["bleu"]

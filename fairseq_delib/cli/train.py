@@ -15,6 +15,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     kinds = "SRC TGT with one sentence a line, or one TSV or .tmx file; any may be .gz"
     add("--train", nargs="+", required=True, metavar="FILE", help=kinds)
     add("--valid", nargs="+", metavar="FILE", help="likewise (default: pairs held out of --train)")
+    outputs = "another system's outputs for --train and for any --valid, to learn to polish"
+    add("--drafts", nargs="+", default=[], metavar="FILE", help=outputs)
     sides = ("SRC", "TGT")
     add("--languages", nargs=2, metavar=sides, help="in a TMX file or a TSV header, such as en fr")
     add("--columns", nargs=2, type=count, metavar=sides, help="of a TSV file, counted from 1")
@@ -23,7 +25,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     start = parser.add_mutually_exclusive_group().add_argument
     start("--preset", choices=PRESETS, help="the model (default: chosen for the text and hardware)")
     start("--from", dest="parent", type=model_folder, metavar="DIR", help="a model to fine-tune")
-    add("--passes", type=count, choices=[1, 2], help="default: 2, or as many as --from has")
+    add(
+        "--passes",
+        type=count,
+        choices=[1, 2],
+        help="default: 2 unless 1 is better, or as many as --from has",
+    )
     add("--max-minutes", type=minutes, metavar="N", help="fit the whole run into this time")
     add("--workers", type=count, metavar="N", help="processes (default: one a GPU or core)")
     add_encoding(parser)
@@ -35,8 +42,9 @@ def run(args: argparse.Namespace) -> None:
     started = time.monotonic()
     require(args.out.is_dir() or not args.out.exists(), f"--out {args.out} is not a folder")
     require(":" not in str(args.out), "fairseq cannot work in a folder with a colon in its path")
+    require(not args.drafts or args.passes != 1, "--drafts needs a second pass: drop --passes 1")
     reader = Reader(args.encoding, args.columns, args.languages, args.quotes)
-    train, valid = reader.splits(args.train, args.valid)
+    train, valid = reader.splits(args.train, args.valid, args.drafts)
 
     # These import torch, which a mistake in the files should not wait for.
     from fairseq_delib.training.parent import Parent
@@ -44,7 +52,7 @@ def run(args: argparse.Namespace) -> None:
     from fairseq_delib.training.work import Work
 
     parent = Parent.open(args.parent) if args.parent else None
-    passes = args.passes or (parent.passes if parent else 2)
+    passes = args.passes or (parent.passes if parent and not args.drafts else 2)
     if parent:
         parent.check(args.out, passes)
     Run(
@@ -54,6 +62,7 @@ def run(args: argparse.Namespace) -> None:
         parent=parent,
         preset=args.preset,
         passes=passes,
+        insists=args.passes == 2,
         max_minutes=args.max_minutes,
         workers=args.workers,
         fairseq_flags=args.fairseq_flags,

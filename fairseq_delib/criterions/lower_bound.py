@@ -90,7 +90,8 @@ class DeliberationLowerBound(FairseqCriterion):
         limits = self.search.length_limits(
             sample["net_input"]["src_lengths"], model.max_decoder_positions()
         )
-        draft = partial(self.make_drafts, model, limits)
+        turned, given = model.first_pass.turned, sample.get("drafts")
+        draft = partial(self.make_drafts, model, limits) if given is None else turned(given)
         passes: Deliberated = model(**sample["net_input"], draft=draft, features_only=True)
         count = len(passes.drafts) // len(target)
 
@@ -99,14 +100,15 @@ class DeliberationLowerBound(FairseqCriterion):
         rewards = second.log_probs.sum(dim=1).view(-1, count)
         stable = cfg.estimator == "stable"
         with torch.set_grad_enabled(stable and torch.is_grad_enabled()):
-            first = passes.first.likelihood(target, cfg.label_smoothing)
+            first = passes.first.likelihood(turned(target), cfg.label_smoothing)
         advantages = centre(rewards, first.log_probs.sum(dim=1)) if stable else rewards
 
         loss = second.loss / count
         if stable:
             loss = loss + cfg.first_pass_weight * first.loss
         reward_weight = cfg.reward_weight if stable else 1.0
-        if torch.is_grad_enabled() and reward_weight:  # G1 and the second term of Ge.
+        # G1 and the second term of Ge, which are zero for drafts that the first pass did not make.
+        if torch.is_grad_enabled() and reward_weight and given is None:
             weights = advantages.flatten() * reward_weight / count
             loss = loss + score_function_loss(
                 passes.drafting,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from fairseq_delib.errors import InputError, require
 from fairseq_delib.evaluation.metric import Lines
-from fairseq_delib.text.files import DEFAULT_ENCODING, STANDARD_INPUT, read_lines
+from fairseq_delib.text.files import DEFAULT_ENCODING, STANDARD_INPUT, name_of, read_lines
 
 # By now, tabs are spaces.
 _FAIRSEQ_HYPOTHESIS = re.compile(r"[HD]-\d+ -?\d+\.\d{4}")
@@ -33,10 +33,6 @@ def read_aligned(paths: Sequence[str], encoding: str = DEFAULT_ENCODING) -> list
                 "line n of one must go with line n of the other"
             )
     return [lines[: ends[longest]] for lines in texts]
-
-
-def name_of(path: str) -> str:
-    return "standard input" if path == STANDARD_INPUT else path
 
 
 def has_subword_marks(lines: Lines) -> bool:

@@ -10,6 +10,7 @@ from torch import nn
 
 from fairseq_delib.errors import require
 from fairseq_delib.models.embedding import ScaledEmbedding
+from fairseq_delib.models.order import ORDERS
 
 if TYPE_CHECKING:
     from fairseq_delib.models.decoder import Decoder
@@ -37,9 +38,8 @@ class ModelConfig:
     decoder_embed_dim: int = same_as("encoder_embed_dim", "size of the target's word vectors")
     share_decoder_input_output_embed: bool = setting(False, "predict with the target's vectors")
     share_all_embeddings: bool = setting(False, "one table for source, target and output")
-    source_order: str = setting(
-        "forward", "the order in which the encoder reads words", choices=("forward", "reversed")
-    )
+    source_order: str = setting("forward", "in which the encoder reads words", choices=ORDERS)
+    draft_order: str = setting("forward", "in which the first of two passes writes", choices=ORDERS)
     max_source_positions: int = setting(1024, "longest source, in tokens")
     max_target_positions: int = setting(1024, "longest target, in tokens")
 

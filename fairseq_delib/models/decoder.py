@@ -11,6 +11,7 @@ from fairseq_delib.errors import require
 from fairseq_delib.models.config import ModelConfig
 from fairseq_delib.models.decoding import Cache, Decoding
 from fairseq_delib.models.memory import Encoded
+from fairseq_delib.models.order import word_order
 from fairseq_delib.models.prediction import Prediction
 from fairseq_delib.models.watching import watching
 from fairseq_delib.ops.packing import Packing
@@ -20,6 +21,7 @@ class Decoder(FairseqIncrementalDecoder):
     """Subclasses write `run` and `step` over the same layers."""
 
     state_dim: int
+    reverses = False  # whether it writes from right to left
 
     def __init__(
         self,
@@ -68,6 +70,19 @@ class Decoder(FairseqIncrementalDecoder):
             bias = self.output.bias[:]
         return Prediction(packing, padding, states, features, weight, bias)
 
+    def word_order(self, text: Tensor) -> Tensor:
+        return word_order(text, self.dictionary, self.reverses)
+
+    def turned(self, text: Tensor) -> Tensor:
+        """`text` (B, T) in the order in which this decoder writes it, or back in reading order."""
+        return text.gather(1, self.word_order(text)) if self.reverses else text
+
+    def log_probs(self, text: Tensor, encoded: Encoded) -> Tensor:
+        """Each word's log-probability (B, T), and 0 on padding. Both are in reading order."""
+        written = self.turned(text)
+        log_probs = self.predict(self.shift(written), encoded).likelihood(written).log_probs
+        return log_probs.gather(1, self.word_order(text))
+
     def start(self, encoded: Encoded) -> Decoding:
         """Begin to decode a word at a time."""
         return Decoding(self.step, self.initial_cache(encoded))
@@ -75,11 +90,12 @@ class Decoder(FairseqIncrementalDecoder):
     def attention(self, target: Tensor, encoded: Encoded) -> list[Tensor]:
         """Where the last layer looks in each memory while it writes `target`: (B, T, S) each."""
         decoding, steps = self.start(encoded), []
-        for words in self.shift(target).split(1, dim=1):
+        for words in self.shift(self.turned(target)).split(1, dim=1):
             with watching() as seen:
                 decoding.step(words)
             steps.append(seen[len(seen) - len(encoded.memories) :])
-        return [torch.cat(weights, dim=1) for weights in zip(*steps, strict=True)]
+        rows = self.word_order(target)[:, :, None]
+        return [torch.cat(each, dim=1).take_along_dim(rows, 1) for each in zip(*steps, strict=True)]
 
     def shift(self, target: Tensor) -> Tensor:
         """The `previous` words under which the decoder predicts `target` (B, T)."""

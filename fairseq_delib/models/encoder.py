@@ -1,12 +1,12 @@
 """What every encoder shares."""
 
-import torch
 from fairseq.data import Dictionary
 from fairseq.models import FairseqEncoder
 from torch import Tensor, nn
 
 from fairseq_delib.models.config import ModelConfig
 from fairseq_delib.models.memory import Encoded
+from fairseq_delib.models.order import word_order
 
 
 class Encoder(FairseqEncoder):
@@ -36,12 +36,7 @@ class Encoder(FairseqEncoder):
 
     def reading_order(self, tokens: Tensor) -> Tensor:
         """Where each of `tokens` (B, S), padded on the right, lies in the memory, and back."""
-        positions = torch.arange(tokens.size(1), device=tokens.device).expand_as(tokens)
-        if self.config.source_order == "forward":
-            return positions
-        words = tokens.ne(self.dictionary.pad()) & tokens.ne(self.dictionary.eos())
-        count = words.sum(dim=1, keepdim=True)  # EOS stays last.
-        return torch.where(positions < count, count - 1 - positions, positions)
+        return word_order(tokens, self.dictionary, self.config.source_order == "reversed")
 
     def sentence_vectors(self, src_tokens: Tensor) -> Tensor:
         """(B, D): the mean of the memory, or without one the top layer's last state."""

@@ -31,6 +31,10 @@ class Model(BaseFairseqModel):
             not config.share_all_embeddings or source == target,
             "--share-all-embeddings needs data from fairseq-preprocess --joined-dictionary",
         )
+        require(
+            self.passes > 1 or config.draft_order == "forward",
+            "--draft-order reversed needs a two-pass --arch, such as delib_rnnsearch",
+        )
         self.config = config
         self.register_buffer("dictionaries", fingerprint(source, target))
         self.encoder = config.build_encoder(
@@ -45,6 +49,7 @@ class Model(BaseFairseqModel):
             decoders.append(decoder)
             memory_dims = (*memory_dims, decoder.state_dim + config.decoder_embed_dim)
         self.decoders = module_list(decoders)
+        self.first_pass.reverses = config.draft_order == "reversed"
         config.initialise(self)
 
     @property
@@ -101,7 +106,7 @@ class Deliberated(NamedTuple):
 
     drafts: Tensor  # (B * K, T')
     drafting: Prediction  # the first pass on its drafts: log P(y' | x)
-    first: Prediction  # the first pass on the reference
+    first: Prediction  # the first pass on the reference, in its own order
     second: Prediction  # the second pass on the reference: log P(y | y', x), B * K rows
 
 
@@ -117,8 +122,9 @@ class DeliberationModel(Model):
     def read_draft(self, encoded: Encoded, draft: Tensor) -> tuple[Encoded, Prediction]:
         """Add the draft's memory: position j is [the state that produced word j; word j].
 
-        `draft` (B, T') ends with EOS and is padded on the right. Drafts are made without dropout,
-        so they are read without it: that gives the very states and probabilities that made them.
+        `draft` (B, T') is in the first pass's order, ends with EOS and is padded on the right.
+        Drafts are made without dropout, so they are read without it: that gives the very states
+        and probabilities that made them.
         """
         first = self.first_pass
         with without_dropout(first):
@@ -145,5 +151,5 @@ class DeliberationModel(Model):
         second = self.second_pass.predict(previous, with_draft)
         if not features_only:
             return second.logits(), None
-        first = self.first_pass.predict(prev_output_tokens, encoded)
+        first = self.first_pass.predict(self.first_pass.turned(prev_output_tokens), encoded)
         return Deliberated(drafts, drafting, first, second)

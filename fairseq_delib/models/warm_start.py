@@ -45,12 +45,17 @@ class Parent:
         except InputError as error:
             raise InputError(f"--warm-start {path}: {error}") from None
 
+    @property
+    def passes(self) -> int:
+        return 1 + any(name.startswith("decoders.1.") for name in self.weights)
+
     def config_with(self, given: dict[str, Any]) -> ModelConfig:
         """The parent's config. Flags may change only what its weights do not depend on."""
         inherited = asdict(self.config)
+        free = ("dropout", "dropout_out", "positions", *(["draft_order"] * (self.passes == 1)))
         for name, value in given.items():
             require(
-                value == inherited[name] or name.endswith(("dropout", "dropout_out", "positions")),
+                value == inherited[name] or name.endswith(free),
                 f"{flag(name)} {value} conflicts with --warm-start {self.path}, which has "
                 f"{inherited[name]}: leave the flag out",
             )

@@ -7,9 +7,8 @@ from itertools import groupby
 import numpy as np
 
 from fairseq_delib.errors import require
-from fairseq_delib.evaluation.inputs import name_of
 from fairseq_delib.evaluation.metric import Array
-from fairseq_delib.text.files import read_lines
+from fairseq_delib.text.files import name_of, read_lines
 
 FEWEST_PHRASES, MOST_PHRASES = 3, 100
 SAMPLED_PHRASES = 12

@@ -15,11 +15,15 @@ class Weights(NamedTuple):
     """The mean over an ensemble's members, in reading order, with padding on the right."""
 
     over_source: Tensor | None  # (B, T, S), or None if no member attends to words
-    over_draft: Tensor | None  # (B, T, T')
+    over_draft: Tensor | None  # (B, T, T'), if the draft is given
 
 
 def attention(
-    models: Sequence[Model], readers: Sequence[Reader], source: Tensor, output: Tensor
+    models: Sequence[Model],
+    readers: Sequence[Reader],
+    source: Tensor,
+    output: Tensor,
+    draft: Tensor | None = None,
 ) -> Weights:
     """The attention with which each model's reader writes `output` (B, T) for `source` (B, S)."""
     over_source, over_draft = [], []
@@ -27,8 +31,10 @@ def attention(
         encoder, weights = model.encoder, decoder.attention(output, encoded)
         if encoder.remembers_words:
             order = encoder.reading_order(pad_on_right(source, encoder.dictionary.pad()))
-            over_source.append(weights[0].gather(2, order[:, None].expand_as(weights[0])))
-        over_draft += weights[1:]
+            over_source.append(weights[0].take_along_dim(order[:, None], 2))
+        if draft is not None:
+            order = model.first_pass.word_order(draft)
+            over_draft.append(weights[-1].take_along_dim(order[:, None], 2))
     return Weights(_mean(over_source), _mean(over_draft))
 
 

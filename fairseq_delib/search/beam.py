@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from fairseq_delib.errors import require
+from fairseq_delib.models.decoder import Decoder
 from fairseq_delib.search.ensemble import Candidates, Ensemble, Floats, Integers, worth_dropping
 from fairseq_delib.search.paths import Paths
 from fairseq_delib.search.settings import SearchSettings, Symbols
@@ -31,6 +32,21 @@ class Hypotheses:
     log_probs: Tensor  # (B, K, T), 0 on padding
     scores: Tensor  # (B, K), -inf where the search found fewer than K
     lengths: Tensor  # (B, K)
+
+    @staticmethod
+    def given(text: Tensor, log_probs: Tensor, pad: int) -> "Hypotheses":
+        """One for each sentence, from `text` and `log_probs` (B, T)."""
+        lengths = text.ne(pad).sum(dim=1)
+        parts = (text, log_probs, log_probs.sum(dim=1) / lengths, lengths)
+        return Hypotheses(*(part[:, None].cpu() for part in parts))
+
+    def turned(self, writer: Decoder) -> "Hypotheses":
+        """In reading order, from the order in which `writer` wrote them."""
+        if not writer.reverses:
+            return self
+        order = writer.word_order(self.tokens.flatten(0, 1)).view_as(self.tokens)
+        tokens, log_probs = self.tokens.gather(2, order), self.log_probs.gather(2, order)
+        return Hypotheses(tokens, log_probs, self.scores, self.lengths)
 
     def best(self, count: int = 1) -> Tensor:
         """(B * count, T). Where there are too few hypotheses, the best one stands in."""
@@ -134,8 +150,7 @@ class _Beams:
         for owners, ranks, ends in self.ended:
             nodes[owners, ranks] = ends
         tokens, totals, lengths = self.paths.read(nodes, self.step)
-        length_penalty = 0.0 if self.settings.unnormalized else self.settings.lenpen
-        divisors = (lengths.clip(min=1) ** float(length_penalty)).astype(totals.dtype)
+        divisors = (lengths.clip(min=1) ** self.settings.length_penalty).astype(totals.dtype)
         scores = np.where(lengths > 0, totals[:, :, -1] / divisors, -np.inf)
         rows, order = np.arange(self.count)[:, None], (-scores).argsort(axis=1, kind="stable")
         parts = (tokens, np.diff(totals, prepend=np.float32(0)), scores, lengths)

@@ -31,6 +31,11 @@ def mean_probability(log_probs: Sequence[Tensor]) -> Tensor:
     return torch.stack(list(log_probs)).logsumexp(dim=0) - math.log(len(log_probs))
 
 
+def text_log_probs(readers: Sequence[Reader], text: Tensor) -> Tensor:
+    """Each word's log-probability in `text` (B, T), and 0 on padding."""
+    return mean_probability([decoder.log_probs(text, encoded) for decoder, encoded, _ in readers])
+
+
 class Ensemble:
     """Steps every member through the same hypotheses. See `Decoding` for the methods."""
 

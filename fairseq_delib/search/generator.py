@@ -11,17 +11,21 @@ from torch.nn.utils.rnn import pad_sequence
 from fairseq_delib.errors import InputError, require
 from fairseq_delib.models.model import Model
 from fairseq_delib.ops.cores import Item, Result, one_a_core
+from fairseq_delib.search.agreement import agree
 from fairseq_delib.search.alignment import attention, printed
 from fairseq_delib.search.beam import Hypotheses, beam_search
 from fairseq_delib.search.compiled import compile_passes, compiled, open_pass
-from fairseq_delib.search.ensemble import mean_probability
+from fairseq_delib.search.ensemble import text_log_probs
 from fairseq_delib.search.settings import SearchSettings, Symbols
 from fairseq_delib.search.step import Reader
 
-# A row for each sentence: `source`, and any of `target`, `id`, `prefix_tokens` and `constraints`.
+# A row for each sentence: `source`, and any of `target`, `drafts`, `id` and fairseq's constraints.
 Batch = dict[str, Tensor]
 # fairseq's form of a result: for each sentence, its hypotheses, best first.
 Results = list[list[dict[str, Any]]]
+
+# The first pass's share in the final choice, unless one is given. See docs/results.md.
+DRAFT_WEIGHTS = {"forward": 0.0, "reversed": 0.4}
 
 
 @dataclass(frozen=True)
@@ -30,16 +34,12 @@ class LastPass:
 
     readers: list[Reader]
     limits: Tensor  # (B,)
-    drafts: Hypotheses | None
+    drafts: Hypotheses | None = None  # in reading order
+    drafters: list[Reader] | None = None  # the first pass's readers, if it made the drafts
 
     def log_probs(self, target: Tensor) -> Tensor:
         """Each word's log-probability in `target` (B, T), and 0 on padding."""
-        return mean_probability(
-            [
-                decoder.predict(decoder.shift(target), encoded).likelihood(target).log_probs
-                for decoder, encoded, _ in self.readers
-            ]
-        )
+        return text_log_probs(self.readers, target)
 
 
 class Generator:
@@ -56,6 +56,7 @@ class Generator:
         settings: SearchSettings,
         draft_beam: int,
         passes: int | None = None,
+        draft_weight: float | None = None,
     ) -> None:
         available = {model.passes for model in models}
         require(
@@ -68,6 +69,10 @@ class Generator:
             f"--passes {self.passes} is not possible: the model has {min(available)}",
         )
         require(draft_beam >= 1, f"--draft-beam must be at least 1, not {draft_beam}")
+        order, *others = {model.config.draft_order for model in models}
+        require(not others, "the ensemble's first passes write in different orders")
+        self.draft_weight = DRAFT_WEIGHTS[order] if draft_weight is None else draft_weight
+        require(0 <= self.draft_weight <= 1, f"--draft-weight {draft_weight} is not from 0 to 1")
         self.models, self.settings = list(models), settings
         self.draft_settings = replace(settings, beam=draft_beam)
         self.symbols = Symbols.of(models[0].first_pass.dictionary)
@@ -87,23 +92,35 @@ class Generator:
     def _is_compiled(self) -> bool:
         return all(compiled(model.first_pass) for model in self.models)
 
-    def draft(self, source: Tensor) -> LastPass:
-        """Encode `source` (B, S), and run the passes before the last."""
+    def draft(self, source: Tensor, given: Tensor | None = None) -> LastPass:
+        """Encode `source` (B, S), and run the passes before the last, unless drafts are `given`."""
         positions = min(model.max_decoder_positions() for model in self.models)
         limits = self.settings.length_limits(source.ne(self.symbols.pad).sum(dim=1), positions)
         readers = [open_pass(model, source) for model in self.models]
         if self.passes == 1:
-            return LastPass(readers, limits, None)
-        drafts = beam_search(readers, self.symbols, self.draft_settings, limits)
-        best = drafts.best().to(source.device)
-        readers = [
+            return LastPass(readers, limits)
+        if given is None:
+            drafts = self._beam_search(readers, self.draft_settings, limits)
+        else:
+            drafts = Hypotheses.given(given, torch.zeros_like(given).float(), self.symbols.pad)
+        best = readers[0].decoder.turned(drafts.best().to(source.device))
+        second = [
             open_pass(model, best, reader)
             for model, reader in zip(self.models, readers, strict=True)
         ]
-        return LastPass(readers, limits, drafts)
+        return LastPass(second, limits, drafts, readers if given is None else None)
 
     def search(self, last: LastPass) -> Hypotheses:
-        return beam_search(last.readers, self.symbols, self.settings, last.limits)
+        found = self._beam_search(last.readers, self.settings, last.limits)
+        if not (self.draft_weight and last.drafters and last.drafts):
+            return found
+        searches = (last.drafters, last.drafts), (last.readers, found)
+        return agree(*searches, self.draft_weight, self.settings)
+
+    def _beam_search(
+        self, readers: list[Reader], settings: SearchSettings, limits: Tensor
+    ) -> Hypotheses:
+        return beam_search(readers, self.symbols, settings, limits).turned(readers[0].decoder)
 
     def finish(self, last: LastPass, batch: Batch) -> Results:
         """Run the last pass for one of fairseq's commands."""
@@ -116,6 +133,7 @@ class Generator:
         batch = {
             "source": source,
             "target": sample.get("target"),
+            "drafts": sample.get("drafts"),
             "id": sample.get("id"),
             **constraints,
         }
@@ -131,7 +149,7 @@ class Generator:
 
     def _generate(self, batch: Batch) -> Results:
         """`history` is the text of each pass, for --retain-iter-history."""
-        last = self.draft(batch["source"])
+        last = self.draft(batch["source"], batch.get("drafts"))
         results = self.finish(last, batch)
         drafts = as_results(last.drafts, 1) if last.drafts else [[]] * len(results)
         for hypotheses, draft in zip(results, drafts, strict=True):
@@ -167,10 +185,7 @@ class ReferenceScorer(Generator):
     def finish(self, last: LastPass, batch: Batch) -> Results:
         require("target" in batch, "--score-reference needs references, and this input has none")
         target = batch["target"]
-        lengths = target.ne(self.symbols.pad).sum(dim=1)
-        log_probs = last.log_probs(target)
-        parts = (target, log_probs, log_probs.sum(dim=1) / lengths, lengths)
-        return as_results(Hypotheses(*(part[:, None].cpu() for part in parts)))
+        return as_results(Hypotheses.given(target, last.log_probs(target), self.symbols.pad))
 
 
 @torch.inference_mode(False)  # fairseq's commands write to these tensors.

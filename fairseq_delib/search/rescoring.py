@@ -17,6 +17,8 @@ Words = tuple[int, ...]
 @torch.no_grad()
 def list_log_probs(readers: Sequence[Reader], hypotheses: Sequence[Words]) -> list[float]:
     """Each hypothesis's log-probability. `readers` hold one sentence; hypotheses end in EOS."""
+    if readers[0].decoder.reverses:
+        hypotheses = [(*words[-2::-1], words[-1]) for words in hypotheses]
     distinct = sorted(set(hypotheses))
     totals: dict[Words, float] = {}
     for start in range(0, len(distinct), HYPOTHESES_A_TREE):

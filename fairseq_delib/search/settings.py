@@ -55,6 +55,11 @@ class SearchSettings:
             "--max-len-a, --max-len-b and --min-len cannot be negative",
         )
 
+    @property
+    def length_penalty(self) -> float:
+        """The power of its length by which a hypothesis's log-probability is divided."""
+        return 0.0 if self.unnormalized else float(self.lenpen)
+
     def length_limits(self, source_lengths: Tensor, positions: int) -> Tensor:
         """The most words before EOS: (B,). From each source's own length, not the batch's."""
         limits = (self.max_len_a * source_lengths.double() + self.max_len_b).long()

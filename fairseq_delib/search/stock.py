@@ -7,6 +7,7 @@ from fairseq.models import FairseqEncoder, FairseqEncoderDecoderModel
 from fairseq.sequence_generator import SequenceGenerator
 from torch import Tensor
 
+from fairseq_delib.errors import require
 from fairseq_delib.models.memory import Encoded
 from fairseq_delib.search.generator import Batch, Generator, LastPass, Results
 from fairseq_delib.search.step import Reader
@@ -32,7 +33,7 @@ class _ReadyEncoder(FairseqEncoder):
 
 
 class StockSearchGenerator(Generator):
-    """Drafts as usual, and leaves the last pass to the search that `build` makes."""
+    """Drafts as usual, and leaves the last pass and the choice to the search that `build` makes."""
 
     build: Callable[[Sequence[PassView]], SequenceGenerator]
 
@@ -42,6 +43,10 @@ class StockSearchGenerator(Generator):
     @torch.inference_mode(False)
     @torch.no_grad()
     def finish(self, last: LastPass, batch: Batch) -> Results:
+        require(
+            not last.readers[0].decoder.reverses,
+            "fairseq's own search cannot run a right-to-left pass: drop --passes 1, or its flags",
+        )
         results: Results = [[] for _ in last.limits]
         # Stock search has one length limit a batch, so sentences go in groups that share theirs.
         for limit in last.limits.unique():

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from functools import partial
+from pathlib import Path
 from typing import Any, Optional
 
 import torch
@@ -23,13 +24,16 @@ from fairseq_delib.models.model import DeliberationModel, Model
 from fairseq_delib.ops.allocator import reuse_freed_memory
 from fairseq_delib.ops.precision import PRECISIONS, training_precision
 from fairseq_delib.optim.fused_adam import can_fuse, fused_adam_step
+from fairseq_delib.optim.muon import mark_matrices
 from fairseq_delib.search.generator import Generator, ReferenceScorer
 from fairseq_delib.search.settings import SearchSettings
 from fairseq_delib.search.stock import StockSearchGenerator
+from fairseq_delib.tasks.given_drafts import DraftedPairs
 from fairseq_delib.tasks.scored import ScoredConfig, ScoredTask
 
 Precision: Any = ChoiceEnum(list(PRECISIONS))
 
+DRAFT_OPTIONS = ("draft_beam", "draft_weight", "passes")
 # Generation options that only fairseq's own search has. Each is off when it is 0, -1 or unset.
 STOCK_SEARCH_OPTIONS = (
     "constraints",
@@ -48,6 +52,13 @@ STOCK_SEARCH_OPTIONS = (
 @dataclass
 class DeliberationConfig(ScoredConfig):
     draft_beam: int = field(default=2, metadata={"help": "beam of the passes before the last"})
+    draft_weight: Optional[float] = field(  # noqa: UP045
+        default=None,
+        metadata={"help": "the first pass's share in the final choice (default: by --draft-order)"},
+    )
+    draft_lang: Optional[str] = field(  # noqa: UP045
+        default=None, metadata={"help": "read drafts from SPLIT.SOURCE-LANG.LANG, and make none"}
+    )
     passes: Optional[int] = field(  # noqa: UP045 (fairseq cannot read `int | None`)
         default=None, metadata={"help": "passes to decode with (default: all of the model's)"}
     )
@@ -81,7 +92,22 @@ class DeliberationTask(ScoredTask):
 
     def build_model(self, cfg: Any, from_checkpoint: bool = False) -> BaseFairseqModel:
         self.model = super().build_model(cfg, from_checkpoint)
+        mark_matrices(self.model, (len(self.src_dict), len(self.tgt_dict)))
         return self.model
+
+    def load_dataset(self, split: str, *args: Any, **kwargs: Any) -> None:
+        super().load_dataset(split, *args, **kwargs)
+        if language := self.cfg.draft_lang:
+            folder, *shards = utils.split_paths(self.cfg.data)
+            require(not shards, "--draft-lang needs all the data in one folder")
+            prefix = Path(folder, f"{split}.{self.cfg.source_lang}-{language}.{language}")
+            self.datasets[split] = DraftedPairs(
+                self.datasets[split], prefix, self.max_positions()[1]
+            )
+
+    def build_dataset_for_inference(self, *args: Any, **kwargs: Any) -> Any:
+        require(not self.cfg.draft_lang, "--draft-lang needs binarised text: use fairseq-generate")
+        return super().build_dataset_for_inference(*args, **kwargs)
 
     def build_criterion(self, cfg: Any) -> FairseqCriterion:
         criterion = super().build_criterion(cfg)
@@ -95,6 +121,7 @@ class DeliberationTask(ScoredTask):
             not isinstance(criterion, DeliberationLowerBound),
             "--criterion deliberation_lower_bound needs a two-pass --arch, such as delib_rnnsearch",
         )
+        require(not self.cfg.draft_lang, "--draft-lang needs a two-pass --arch")
         return blockwise(criterion) if isinstance(self.model, Model) else criterion
 
     def train_step(
@@ -147,18 +174,15 @@ class DeliberationTask(ScoredTask):
         settings = SearchSettings(
             **{f.name: chosen(f.name, f.default) for f in fields(SearchSettings)}
         )
-        draft_beam, passes = (
-            chosen("draft_beam", self.cfg.draft_beam),
-            chosen("passes", self.cfg.passes),
-        )
+        drafting = {name: chosen(name, getattr(self.cfg, name)) for name in DRAFT_OPTIONS}
         rare = any(chosen(name, 0) not in (0, -1) for name in STOCK_SEARCH_OPTIONS)
         if chosen("score_reference"):
-            generator: Generator = ReferenceScorer(models, settings, draft_beam, passes)
+            generator: Generator = ReferenceScorer(models, settings, **drafting)
         elif rare or stock_options.get("prefix_allowed_tokens_fn"):
-            generator = StockSearchGenerator(models, settings, draft_beam, passes)
+            generator = StockSearchGenerator(models, settings, **drafting)
             generator.build = stock
         else:
-            generator = Generator(models, settings, draft_beam, passes)
+            generator = Generator(models, settings, **drafting)
         if chosen("print_alignment") or chosen("replace_unk"):
             generator.alignment = str(chosen("print_alignment", "hard"))
         int8 = self.cfg.precision == "int8"

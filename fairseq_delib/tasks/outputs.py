@@ -1,20 +1,20 @@
 """From a validation batch to each pass's text."""
 
 from collections.abc import Sequence
-from itertools import islice
+from itertools import islice, repeat
 from pathlib import Path
 from typing import Any
 
 import torch
 from fairseq.data import Dictionary
-from torch.nn.utils.rnn import pad_sequence
 
 from fairseq_delib import folder as layout
 from fairseq_delib.errors import require
+from fairseq_delib.tasks.tensors import padded, padded_drafts
 from fairseq_delib.text import paragraphs
 from fairseq_delib.text.files import read_lines
 
-SOURCES, REFERENCES = "source", "reference"  # the suffixes of a set's raw text
+SOURCES, REFERENCES, DRAFTS = "source", "reference", "given"  # the suffixes of a set's raw text
 
 
 def each_pass(generator: Any, sample: dict[str, Any]) -> list[Sequence[list[int]]]:
@@ -39,20 +39,24 @@ class FolderText:
         require(len(lines) == count, f"{path} must have a line for each of {count:,} {split} pairs")
         return lines
 
-    def translate(self, generator: Any, lines: list[str], device: torch.device) -> list[list[str]]:
-        """Each pass's text."""
-        by_line = [self.codec.segments(line) for line in lines]
+    def translate(
+        self, generator: Any, lines: list[str], drafts: list[str] | None, device: torch.device
+    ) -> list[list[str]]:
+        """Each pass's text. Any `drafts` stand for the first's."""
+        by_line = [*map(self.codec.segments, lines, drafts or repeat(None))]
         segments = [segment for parts in by_line for segment in parts]
         if not segments:
-            return [[""] * len(lines)] * generator.passes
-        source = self.source
-        rows = [torch.tensor([*map(source.index, x.pieces), source.eos()]) for x in segments]
-        tokens = pad_sequence(rows, batch_first=True, padding_value=source.pad()).to(device)
+            return [drafts or [""] * len(lines)] * generator.passes
+        sources = padded([segment.pieces for segment in segments], self.source, device)
+        given = padded_drafts(segments, self.target, device)
         outputs = []
-        for found in each_pass(generator, {"net_input": {"src_tokens": tokens}}):
+        for found in each_pass(generator, {"net_input": {"src_tokens": sources}, "drafts": given}):
             texts = (
                 segment.text_of([self.target[token] for token in row])
                 for segment, row in zip(segments, found, strict=True)
             )
             outputs.append([paragraphs.join([*islice(texts, len(parts))]) for parts in by_line])
+        if drafts and generator.passes > 1:
+            rows = zip(by_line, outputs[1], drafts, strict=True)
+            return [drafts, [output if parts else draft for parts, output, draft in rows]]
         return outputs

@@ -24,7 +24,7 @@ from fairseq_delib.evaluation import TOKENISERS
 from fairseq_delib.evaluation.metric import Metric
 from fairseq_delib.evaluation.rouge import Rouge
 from fairseq_delib.evaluation.sacre import Bleu
-from fairseq_delib.tasks.outputs import REFERENCES, SOURCES, FolderText, each_pass
+from fairseq_delib.tasks.outputs import DRAFTS, REFERENCES, SOURCES, FolderText, each_pass
 from fairseq_delib.tasks.pass_scores import SCORE_KEYS, PassScores
 from fairseq_delib.tasks.real_scorer import RealReferences
 from fairseq_delib.tasks.references import Targets
@@ -62,7 +62,7 @@ class ScoredTask(TranslationTask):
         self.tokenizer: Any = None
         self.bpe: Any = None
         self.split: str | None = None  # the set that is being read, which a batch does not name
-        self.references, self.sources = cache(self._references), cache(self._sources)
+        self.references, self.raw = cache(self._references), cache(self._raw)
 
     def build_model(self, cfg: Any, from_checkpoint: bool = False) -> BaseFairseqModel:
         model = FairseqTask.build_model(self, cfg, from_checkpoint)
@@ -135,8 +135,9 @@ class ScoredTask(TranslationTask):
     def _outputs(self, sample: dict[str, Any], ids: list[int]) -> list[list[str]]:
         generator = self.sequence_generator
         if self.folder_text:
-            lines = [self.sources(self.split)[index] for index in ids]
-            return self.folder_text.translate(generator, lines, sample["target"].device)
+            lines = [self.raw(self.split, SOURCES)[index] for index in ids]
+            drafts = [self.raw(self.split, DRAFTS)[x] for x in ids] if "drafts" in sample else None
+            return self.folder_text.translate(generator, lines, drafts, sample["target"].device)
         return [
             [self._as_text(self.tgt_dict.string(tokens)) for tokens in found]
             for found in each_pass(generator, sample)
@@ -170,12 +171,12 @@ class ScoredTask(TranslationTask):
         if self.cfg.references:
             return targets.given(self.cfg.references)
         if self.folder_text:
-            return self.folder_text.lines(split, REFERENCES, len(self.datasets[split]))
+            return self._raw(split, REFERENCES)
         return targets.own(Path(utils.split_paths(self.cfg.data)[0]))
 
-    def _sources(self, split: str) -> list[str]:
+    def _raw(self, split: str, suffix: str) -> list[str]:
         text = self.folder_text
-        return text.lines(split, SOURCES, len(self.datasets[split])) if text else []
+        return text.lines(split, suffix, len(self.datasets[split])) if text else []
 
     def _as_text(self, pieces: str) -> str:
         """Undo subwords and tokenising, by the flags of validation or of fairseq-generate."""

@@ -2,13 +2,16 @@
 
 import random
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from fairseq_delib.text import paragraphs, slots, typography
+from fairseq_delib.text.corpus import Example
 from fairseq_delib.text.pipeline import Pipeline
 from fairseq_delib.text.subwords import Subwords
 from fairseq_delib.text.tokeniser import as_source, detokenise, tokenise
+
+MAX_PIECES = 250  # on either side of a training pair, and in a draft
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Segment:
     hidden: dict[str, str]  # the text behind each slot
     keeps_literals: bool = True
     unread: int = 0  # pieces that were cut off the end
+    draft: list[str] | None = None  # another system's output, for the second pass to read
 
     def text_of(self, output: list[str]) -> str:
         """The model's `output` for this segment, as ordinary text."""
@@ -64,16 +68,18 @@ class Codec:
         return self.subwords.pieces(text)
 
     def training_pair(
-        self, source: str, target: str, rng: random.Random, practise: bool = True
-    ) -> tuple[list[str], list[str]]:
-        """Both sides' pieces, uncut. Validation pairs go without `practise` at carrying slots."""
-        source, target = slots.hide_in_pair(self._readable(source), target, rng, practise)
-        return self.subwords.pieces(source), self.subwords.pieces(target)
+        self, texts: Example, rng: random.Random, practise: bool = True
+    ) -> list[list[str]]:
+        """Each text's pieces, uncut. Validation pairs go without `practise` at carrying slots."""
+        hidden = slots.hide_in_pair((self._readable(texts[0]), *texts[1:]), rng, practise)
+        return [self.subwords.pieces(text) for text in hidden]
 
-    def segments(self, line: str) -> list[Segment]:
+    def segments(self, line: str, draft: str | None = None) -> list[Segment]:
         """None for a blank line, and one for most others."""
         if not line:
             return []
+        if draft is not None:
+            return self._with_draft(line, draft)
         masked, literals = slots.mask(self._readable(line), self._is_known)
         parts = [masked]
         if not self.settings.summarizes and not self._fits(self.settings.usual_source, masked):
@@ -82,6 +88,13 @@ class Codec:
             parts = [part for each in sentences for part in paragraphs.cut_to_fit(each, fits)]
         remaining = iter(literals)
         return [self._segment(part, remaining) for part in parts]
+
+    def _with_draft(self, line: str, draft: str) -> list[Segment]:
+        """A draft cannot be cut to match a line's parts, so a line that is too long gives none."""
+        whole = self.segment(line)
+        pieces = self.target_pieces(draft, whole)
+        fits = len(whole.pieces) <= self.settings.longest_source and len(pieces) <= MAX_PIECES
+        return [replace(whole, draft=pieces)] if fits else []
 
     def _readable(self, source: str) -> str:
         return typography.respell(as_source(source), self._stand_ins)

@@ -2,15 +2,20 @@
 
 import random
 from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from pathlib import Path
+from typing import TypeVar
 
 import regex
 
 from fairseq_delib.errors import require
-from fairseq_delib.text.files import DEFAULT_ENCODING, read_lines
+from fairseq_delib.text.files import DEFAULT_ENCODING, name_of, read_lines
 
 Pair = tuple[str, str]
+Example = tuple[str, ...]  # a source, its target and, to learn polishing, another system's draft
+Row = TypeVar("Row", bound=Example)
 
 _NOT_ALPHANUMERIC = regex.compile(r"[^\p{L}\p{M}\p{N}]+")
 
@@ -21,12 +26,12 @@ class Corpus:
 
     unit: str = "line"  # what the numbers count
     languages: Pair | None = None  # if the file names them
-    pairs: list[Pair] = field(default_factory=list)
+    pairs: list[Example] = field(default_factory=list)
     left_out: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))  # by reason
 
-    def add(self, number: int, source: str, target: str) -> None:
+    def add(self, number: int, source: str, target: str, *draft: str) -> None:
         if source and target:
-            self.pairs.append((source, target))
+            self.pairs.append((source, target, *draft))
         elif source or target:
             self.left_out["blank on one side"].append(number)
 
@@ -44,13 +49,24 @@ def read_pairs(
     sources, targets = (list(read_lines(path, encoding)) for path in (source, target))
     for path, lines in ((source, sources), (target, targets)):
         require(any(lines), f"{path} has no text")
-    shared = min(len(sources), len(targets))
+    return list(side_by_side(sources, targets, (source, target)))
+
+
+def side_by_side(
+    lines: Iterable[str], others: Iterable[str], names: tuple[str | Path, str | Path]
+) -> Iterator[Pair]:
+    """Each of `lines` with its partner. Either may end in blank lines, as editors leave them."""
+    counts, uneven = [0, 0], False
+    for line, other in zip_longest(lines, others):
+        counts = [counts[0] + (line is not None), counts[1] + (other is not None)]
+        uneven = uneven or (counts[0] != counts[1] and bool(line or other))
+        if line is not None and not uneven:
+            yield line, other or ""
     require(
-        not any(sources[shared:] + targets[shared:]),  # Editors leave blank lines at the end.
-        f"{source} has {len(sources):,} lines and {target} has {len(targets):,}: "
+        not uneven,
+        f"{name_of(names[0])} has {counts[0]:,} lines and {name_of(names[1])} has {counts[1]:,}: "
         "line n of one must go with line n of the other",
     )
-    return list(zip(sources, targets, strict=False))
 
 
 def gist(text: str) -> str:
@@ -58,12 +74,12 @@ def gist(text: str) -> str:
     return _NOT_ALPHANUMERIC.sub("", text.casefold())
 
 
-def hold_out(pairs: list[Pair], count: int, seed: int = 1) -> tuple[list[Pair], list[Pair]]:
+def hold_out(pairs: list[Row], count: int, seed: int = 1) -> tuple[list[Row], list[Row]]:
     """Split into the rest and up to `count` pairs, no side of which has a duplicate in the rest.
 
     Pairs without duplicates are taken first. Only if they run out do duplicates leave the rest.
     """
-    gists = [(gist(source), gist(target)) for source, target in pairs]
+    gists = [(gist(pair[0]), gist(pair[1])) for pair in pairs]
     sources, targets = (Counter(side) for side in zip(*gists, strict=True))
     order = list(range(len(pairs)))
     random.Random(seed).shuffle(order)

@@ -30,6 +30,10 @@ def clean(text: str) -> str:
     return unicodedata.normalize("NFC", _SPACES.sub(" ", _INVISIBLE.sub("", text))).strip()
 
 
+def name_of(path: str | Path) -> str:
+    return "standard input" if path == STANDARD_INPUT else str(path)
+
+
 def read_lines(path: str | Path, encoding: str = DEFAULT_ENCODING) -> Iterator[str]:
     """The cleaned lines of a plain or .gz file."""
     return map(clean, raw_lines(path, encoding))
@@ -37,7 +41,7 @@ def read_lines(path: str | Path, encoding: str = DEFAULT_ENCODING) -> Iterator[s
 
 def raw_lines(path: str | Path, encoding: str = DEFAULT_ENCODING) -> Iterator[str]:
     """Only a line feed ends a line."""
-    name = "standard input" if path == STANDARD_INPUT else path
+    name = name_of(path)
     advice = f"is not {encoding} text: save it as UTF-8, or name its --encoding"
     try:
         with _open_text(path, encoding) as file:

@@ -80,9 +80,10 @@ def restore(output: str, hidden: dict[str, str], keep_all: bool) -> str:
 
 
 def hide_in_pair(
-    source: str, target: str, generator: random.Random, practise: bool = True
-) -> tuple[str, str]:
-    """A training pair with slots for the literals that both sides have."""
+    texts: Sequence[str], generator: random.Random, practise: bool = True
+) -> tuple[str, ...]:
+    """A source, its target and any draft, with slots for the literals that the first two share."""
+    source, target, *drafts = texts
     kinds = [_LITERALS, _NAMES] if practise and generator.random() < PRACTICE_SHARE else [_LITERALS]
     free = generator.sample(SLOTS, len(SLOTS))
     for kind in kinds:
@@ -94,7 +95,8 @@ def hide_in_pair(
             if free and left and right:
                 slot = free.pop()
                 source, target = slot.join(left), slot.join(right)
-    return source, target
+                drafts = [slot.join(_cut_at(text, kind, draft) or [draft]) for draft in drafts]
+    return source, target, *drafts
 
 
 def _cut_at(text: str, kind: regex.Pattern[str], line: str) -> tuple[str, str] | None:

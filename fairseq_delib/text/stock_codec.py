@@ -8,6 +8,7 @@ from itertools import islice
 from fairseq_delib.text import copying, slots
 from fairseq_delib.text.codec import Codec, Segment, TextSettings
 from fairseq_delib.text.copying import Copy
+from fairseq_delib.text.corpus import Example
 from fairseq_delib.text.dictionary import UNKNOWN
 from fairseq_delib.text.pipeline import Side
 from fairseq_delib.text.stock_subwords import SentencePiece
@@ -37,9 +38,9 @@ class StockCodec(Codec):
         return self.target.pieces(text)
 
     def training_pair(
-        self, source: str, target: str, rng: random.Random, practise: bool = True
-    ) -> tuple[list[str], list[str]]:
-        return self.source.pieces(self._readable(source)), self.target.pieces(target)
+        self, texts: Example, rng: random.Random, practise: bool = True
+    ) -> list[list[str]]:
+        return [self.source.pieces(self._readable(texts[0])), *map(self.target.pieces, texts[1:])]
 
     def spelled(self, pieces: list[str]) -> str:
         return self.source.subwords.join(pieces)

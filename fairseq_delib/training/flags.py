@@ -22,6 +22,8 @@ RESERVED = {
     "--task": "it must be deliberation",
     "--save-dir": "choose the folder with --out",
     "--warm-start": "start from a model folder with --from",
+    "--draft-lang": "give another system's outputs with --drafts",
+    "--draft-weight": "give it to translate, or set it in the folder's model.json",
     "--max-epoch": "limit a run with --max-minutes, or with --max-update after --",
     "--no-save": "the model is made from the best checkpoint",
     "--disable-validation": "the model is made from the best checkpoint",
@@ -29,14 +31,14 @@ RESERVED = {
 # A run may continue with other values of the flags that begin with these.
 STOPPING_POINTS = ("--max-update", "--stop-time-hours")
 BOOKKEEPING = ("--log-", "--tensorboard-", "--save-interval", "--keep-")
-SECOND_STAGE_ONLY = {flag(item.name) for item in fields(LowerBoundConfig)} - {
+SECOND_STAGE_ONLY = {"--draft-order", *(flag(item.name) for item in fields(LowerBoundConfig))} - {
     "--label-smoothing",
     "--sentence-avg",
 }
 
 
 def for_stage(flags: Sequence[str], index: int) -> list[str]:
-    """`flags`, less those that only the two-pass criterion knows if this is the first stage."""
+    """`flags`, less those that only two passes know if this is the first stage."""
     kept, keeping = [], True
     for word in flags:
         name = word.partition("=")[0]

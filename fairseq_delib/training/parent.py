@@ -10,7 +10,7 @@ from fairseq_delib import folder as layout
 from fairseq_delib.checkpoints import Checkpoint
 from fairseq_delib.errors import require
 from fairseq_delib.models.model import Model
-from fairseq_delib.training.prepare import MAX_PIECES
+from fairseq_delib.text.codec import MAX_PIECES
 from fairseq_delib.training.presets import Preset, nearest_preset
 
 MOST_BATCH_TOKENS = 3000  # New text is often short, and should still make many updates.
@@ -37,9 +37,8 @@ class Parent:
         like = nearest_preset("transformer" in arch, settings["encoder_embed_dim"], summarizes)
         preset = replace(
             like,
-            architectures=(arch, arch if kind.passes == 2 else _with_second_pass(arch)),
+            architectures=(arch, arch if kind.passes == 2 else with_second_pass(arch)),
             batch_tokens=min(like.batch_tokens, MOST_BATCH_TOKENS),
-            rates=(like.rates[1], like.rates[1]),  # the rate for weights that are already trained
             summarizes=summarizes,
         )
         most_pieces = min(
@@ -69,5 +68,5 @@ class Parent:
         return f"{weights} {self.manifest.codes_checksum}"
 
 
-def _with_second_pass(arch: str) -> str:
+def with_second_pass(arch: str) -> str:
     return f"delib_{arch.removeprefix('onepass_')}"

@@ -2,22 +2,21 @@
 
 import math
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import torch
 
 from fairseq_delib import folder as layout
 from fairseq_delib.training import validation
+from fairseq_delib.training.courses import BRIEF, FEWEST_EPOCHS_FOR_THOROUGH, THOROUGH, Course
 from fairseq_delib.training.flags import by_name, for_stage
 from fairseq_delib.training.parent import Parent
 from fairseq_delib.training.prepare import Prepared
 from fairseq_delib.training.presets import Preset
 
 TEXT, DATA, STAGES = "text", "bin", ("one-pass", "two-pass")  # the folders in `work`
-EPOCHS = (30, 6)  # at most, in each stage
-UPDATES = ((300, 100_000), (100, 20_000))  # the range that those epochs are held to
-TIME_SHARES = (0.7, 0.3)
 FEWEST_VALIDATIONS = 4  # in a stage, where they are cheap
 # What a stage takes beyond training and validation: start-up, and the last save.
 STAGE_OVERHEAD_SECONDS = 8.0
@@ -54,6 +53,8 @@ class Plan:
     measure: validation.Measure
     text: Prepared = Prepared()  # The defaults are enough to check the flags before any work.
     seconds: float | None = None  # for all the stages together
+    polishes: bool = False  # The text comes with drafts.
+    thorough: bool = False
 
     @property
     def text_folder(self) -> Path:
@@ -68,6 +69,16 @@ class Plan:
         """Roughly, the target pieces that one pass trains on in a second."""
         return self.preset.core_speed * torch.get_num_threads()
 
+    def fitted(self) -> Self:
+        """With the courses that suit it. Text for fine-tuning is too little for a thorough one."""
+        has_time = self._epochs_in(self.seconds) >= FEWEST_EPOCHS_FOR_THOROUGH
+        return replace(self, thorough=len(self._indices) == 2 and (has_time or self.polishes))
+
+    def course(self, index: int) -> Course:
+        if len(self._indices) == 2:
+            return (THOROUGH if self.thorough else BRIEF)[index]
+        return BRIEF[bool(self.parent)]._replace(time_share=1.0)
+
     def stages(self) -> list[Stage]:
         """The first trains one pass. The second trains both, starting from it."""
         return [self._stage(index) for index in self._indices]
@@ -78,27 +89,27 @@ class Plan:
         return range(self.parent.passes - 1 if self.parent else 0, self.passes)
 
     def _stage(self, index: int) -> Stage:
-        preset, folder = self.preset, self.work / STAGES[index]
-        flags: list[object] = [self.data, "-s", layout.SOURCE, "-t", layout.TARGET]
-        flags += ["--user-dir", "fairseq_delib", "--task", "deliberation"]
+        preset, course, folder = self.preset, self.course(index), self.work / STAGES[index]
+        flags = [*self.data_flags(), "--user-dir", "fairseq_delib", "--task", "deliberation"]
         flags += ["--arch", preset.architectures[index], "--save-dir", folder, *self._start(index)]
         if index == 0:
             flags += ["--criterion", "label_smoothed_cross_entropy"]
         else:
-            flags += ["--criterion", "deliberation_lower_bound"]
-            flags += ["--train-draft-max-len-a", self.text.max_len_a]
-            flags += ["--train-draft-max-len-b", self.text.max_len_b]
-        flags += ["--eval-folder", self.text_folder]
+            flags += ["--criterion", "deliberation_lower_bound", *self._drafting()]
         flags += self.measure.flags(choosing=not self._user_gives("--best-checkpoint-metric"))
+        optimizer = "adam" if self.gpu else preset.cpu_optimizer
         flags += f"""
-            --label-smoothing 0.1 --optimizer adam --clip-norm 1
-            --lr {preset.rates[index]} --lr-scheduler budget --max-update {self._updates(index)}
+            --label-smoothing 0.1 --optimizer {optimizer} --clip-norm 1
+            --lr {preset.rates[course.gentle]} --max-update {self._updates(index)}
+            --lr-scheduler budget
             --max-tokens {preset.batch_tokens} --required-batch-size-multiple 1
             --save-interval-updates {self._validation_interval(index)} --keep-interval-updates 1
             --save-interval 1000000 --validate-interval 1000000 --no-epoch-checkpoints
             --log-format json --log-interval 20 --num-workers 0
             --distributed-world-size {self.workers}
         """.split()
+        if not self._user_gives("--lr-scheduler"):
+            flags += course.flags.split()
         if self.workers > 1:  # An update's batches are then alike, so no worker waits for another.
             flags += ["--grouped-shuffling"]
         if not self._user_gives("--optimizer"):
@@ -107,6 +118,20 @@ class Plan:
             flags += ["--stop-time-hours", f"{seconds / 3600:.6f}"]
         return Stage(folder, [*map(str, flags), *for_stage(self.user_flags, index)])
 
+    def data_flags(self) -> list[object]:
+        """Where the pairs are, and how validation turns outputs into text."""
+        languages = ["-s", layout.SOURCE, "-t", layout.TARGET]
+        return [self.data, *languages, "--eval-folder", self.text_folder]
+
+    def _drafting(self) -> list[object]:
+        if self.polishes:
+            return ["--draft-lang", layout.DRAFT]
+        flags: list[object] = ["--train-draft-max-len-a", self.text.max_len_a]
+        flags += ["--train-draft-max-len-b", self.text.max_len_b]
+        if self.thorough:  # G1 would add an eighth to the time.
+            flags += ["--draft-order", "reversed", "--reward-weight", 0]
+        return flags
+
     def _start(self, index: int) -> list[object]:
         """The flags that give a stage its sizes and its first weights."""
         if index > self._indices[0]:
@@ -114,7 +139,7 @@ class Plan:
         if self.parent:
             return ["--warm-start", self.parent.folder / layout.WEIGHTS]
         dropout = [word for name in self.preset.dropout_flags for word in (name, self._dropout())]
-        return [*self.preset.sizes.split(), "--share-all-embeddings", *dropout]
+        return [*self.preset.sizes.split(), *dropout]
 
     def _user_gives(self, flag: str) -> bool:
         return flag in by_name(self.user_flags)
@@ -124,9 +149,8 @@ class Plan:
         return self.workers * self.preset.batch_tokens
 
     def _updates(self, index: int) -> int:
-        kind = 1 if self.parent else index  # A trained model needs only the shorter stage.
-        fewest, most = UPDATES[kind]
-        updates = math.ceil(EPOCHS[kind] * self.text.batch_pieces / self._update_tokens)
+        epochs, (fewest, most), *_ = self.course(index)
+        updates = math.ceil(epochs * self.text.batch_pieces / self._update_tokens)
         return min(max(updates, fewest), most)
 
     def _validation_interval(self, index: int) -> int:
@@ -142,12 +166,16 @@ class Plan:
         if not self.gpu:  # Each stage validates once more after its time is up.
             costs = sum(validation.COSTS[each] for each in self._indices)
             available -= costs * self.text.valid_pieces / self.cpu_speed
-        share = TIME_SHARES[index] if len(self._indices) == 2 else 1.0
-        return max(share * available, SHORTEST_STAGE_SECONDS)
+        return max(self.course(index).time_share * available, SHORTEST_STAGE_SECONDS)
+
+    def _epochs_in(self, seconds: float | None) -> float:
+        """Roughly, of one pass. We cannot foresee a GPU's speed."""
+        if seconds is None or self.gpu:
+            return math.inf
+        return seconds * self.cpu_speed / self.text.target_pieces
 
     def _dropout(self) -> float:
         """Dropout slows learning, and pays only if the model will see its text many times."""
         epochs = self._updates(0) * self._update_tokens / self.text.batch_pieces
-        if (seconds := self._seconds(0)) and not self.gpu:
-            epochs = min(epochs, seconds * self.cpu_speed / self.text.target_pieces)
+        epochs = min(epochs, self._epochs_in(self._seconds(0)))
         return 0.0 if epochs < 3 else 0.1 if epochs < 15 else 0.2

@@ -10,13 +10,14 @@ class Preset:
     dropout_flags: tuple[str, ...]
     merges: int
     batch_tokens: int
-    rates: tuple[float, float]  # each stage's peak learning rate
+    rates: tuple[float, float]  # peak learning rates, for new weights and for trained ones
     core_speed: int  # roughly, target pieces a second on a CPU core: only to foresee overfitting
     summarizes: bool = False
+    cpu_optimizer: str = "adam"  # Muon's own cost grows with the layers' width.
 
 
 def _rnn(embedding: int, hidden: int) -> tuple[tuple[str, str], str, tuple[str, ...]]:
-    sizes = f"--encoder-embed-dim {embedding} --encoder-hidden-size {hidden}"
+    sizes = f"--encoder-embed-dim {embedding} --encoder-hidden-size {hidden} --share-all-embeddings"
     return ("rnnsearch", "delib_rnnsearch"), sizes, ("--dropout", "--dropout-out")
 
 
@@ -27,13 +28,13 @@ def _transformer(
         f"--encoder-embed-dim {dim} --encoder-ffn-embed-dim {feed_forward} "
         f"--encoder-layers {layers[0]} --decoder-layers {layers[1]} "
         f"--encoder-attention-heads {heads} --decoder-attention-heads {heads} "
-        "--encoder-normalize-before --decoder-normalize-before"
+        "--encoder-normalize-before --decoder-normalize-before --share-all-embeddings"
     )
     return ("onepass_transformer", "delib_transformer"), sizes, ("--dropout",)
 
 
 PRESETS = {
-    "rnn-tiny": Preset(*_rnn(128, 128), 4000, 1000, (6e-3, 1e-3), 5000),
+    "rnn-tiny": Preset(*_rnn(128, 128), 4000, 1000, (6e-3, 1e-3), 6500, cpu_optimizer="muon"),
     "rnn-small": Preset(*_rnn(256, 384), 8000, 2000, (2e-3, 7e-4), 1200),
     "summarization": Preset(*_rnn(128, 128), 8000, 3000, (4e-3, 1e-3), 1000, summarizes=True),
     "transformer-tiny": Preset(*_transformer(128, 256, (4, 4), 4), 6000, 2000, (3e-3, 1e-3), 4000),

@@ -9,10 +9,11 @@ import torch
 from fairseq_delib import folder as layout
 from fairseq_delib.checkpoints import Checkpoint
 from fairseq_delib.errors import require
-from fairseq_delib.text.corpus import Pair
+from fairseq_delib.text.corpus import Example
 from fairseq_delib.training import text_folder, validation
 from fairseq_delib.training.commands import Progress, run_stock, say
 from fairseq_delib.training.flags import by_name, parse
+from fairseq_delib.training.outcome import judge
 from fairseq_delib.training.parent import Parent
 from fairseq_delib.training.plan import STAGES, Plan, Stage, choose_workers
 from fairseq_delib.training.prepare import Prepared
@@ -22,12 +23,13 @@ from fairseq_delib.training.work import Work, digest
 
 @dataclass(frozen=True)
 class Run:
-    train: list[Pair]
-    valid: list[Pair]
+    train: list[Example]
+    valid: list[Example]
     work: Work
     parent: Parent | None
     preset: str | None
     passes: int
+    insists: bool  # on two passes, even if the second loses
     max_minutes: float | None
     workers: int | None
     fairseq_flags: list[str]
@@ -47,6 +49,7 @@ class Run:
             workers=self.workers or choose_workers(gpu),
             user_flags=self.fairseq_flags,
             measure=validation.Measure.of(self.valid, preset.summarizes),
+            polishes=len(self.train[0]) > 2,
         )
         for stage in plan.stages():
             parse(stage.flags)
@@ -76,15 +79,21 @@ class Run:
         plan = replace(plan, text=Prepared(**work.get("text")))
         if self.max_minutes is not None:
             plan = replace(plan, seconds=60 * self.max_minutes - work.get("preparation time"))
-        stages = plan.stages()
-        # The first stage is settled once the second has started from it.
-        for stage in stages[-1:] if work.has_checkpoints(STAGES[1]) else stages:
-            self._train(stage)
+        # The first stage and the kind of second are settled once that has started.
+        settled = work.has_checkpoints(STAGES[1])
+        plan = replace(plan, thorough=work.get("thorough", False)) if settled else plan.fitted()
+        work.finish("thorough", plan.thorough)
+        for stage in plan.stages()[-1:] if settled else plan.stages():
+            train_stage(stage, work)
 
-        Checkpoint.read(stages[-1].best).write(work.out / layout.WEIGHTS)
-        if not (work.out / layout.MANIFEST).exists():  # Its owner may have edited it since.
-            text_folder.copy_settings(plan.text_folder, work.out)
-        say(plan.measure.verdict(stages[-1].best, plan.text.valid_pairs))
+        outcome = judge(plan, self.insists)
+        Checkpoint.read(outcome.checkpoint).write(work.out / layout.WEIGHTS)
+        is_new = not (work.out / layout.MANIFEST).exists()  # Its owner may have edited an old one.
+        if is_new or outcome.drafts != work.get("drafts", layout.OWN):
+            settings = plan.text_folder if is_new else work.out
+            text_folder.copy_settings(settings, work.out, outcome.drafts)
+            work.finish("drafts", outcome.drafts)
+        say(outcome.message)
 
     def _prepare(self, plan: Plan) -> None:
         folder, valid = plan.text_folder, self.valid
@@ -97,26 +106,23 @@ class Run:
         else:
             text = text_folder.for_new_model(self.train, valid, plan.preset, folder)
 
-        source, target = (folder / name for name in layout.DICTIONARIES)
-        flags: list[object] = ["-s", layout.SOURCE, "-t", layout.TARGET, "--destdir", plan.data]
-        flags += ["--trainpref", folder / "train", "--validpref", folder / "valid"]
-        flags += ["--srcdict", source, "--tgtdict", target]
-        run_stock("preprocess", flags, self.work.folder / "preprocess.log")
+        for language in (layout.TARGET, layout.DRAFT)[: 1 + plan.polishes]:
+            flags = text_folder.binarising(folder, language, plan.data)
+            run_stock("preprocess", flags, self.work.folder / "preprocess.log")
         self.work.finish("preparation time", time.monotonic() - self.started)
         self.work.finish("text", asdict(text))
 
-    def _train(self, stage: Stage) -> None:
-        name, args = stage.folder.name, parse(stage.flags)
-        limits = {"updates": args.max_update, "hours": args.stop_time_hours}  # 0 is no limit.
-        reached = self.work.get(name) if stage.best.exists() else None
-        if reached and all((limits[x] or math.inf) <= (reached[x] or math.inf) for x in limits):
-            say(f"The {name} stage is complete.")
-            return
-        self.work.finish(name, None)  # If this is interrupted, the earlier result no longer holds.
-        progress = Progress(name, args.max_update)
-        with progress.bar:
-            run_stock("train", stage.flags, self.work.folder / f"{name}.log", progress)
-        require(
-            stage.best.exists(), f"fairseq-train saved no {stage.best}: check the flags after --"
-        )
-        self.work.finish(name, limits)
+
+def train_stage(stage: Stage, work: Work) -> None:
+    name, args = stage.folder.name, parse(stage.flags)
+    limits = {"updates": args.max_update, "hours": args.stop_time_hours}  # 0 is no limit.
+    reached = work.get(name) if stage.best.exists() else None
+    if reached and all((limits[x] or math.inf) <= (reached[x] or math.inf) for x in limits):
+        say(f"The {name} stage is complete.")
+        return
+    work.finish(name, None)  # If this is interrupted, the earlier result no longer holds.
+    progress = Progress(name, args.max_update)
+    with progress.bar:
+        run_stock("train", stage.flags, work.folder / f"{name}.log", progress)
+    require(stage.best.exists(), f"fairseq-train saved no {stage.best}: check the flags after --")
+    work.finish(name, limits)

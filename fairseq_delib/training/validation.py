@@ -2,13 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from pathlib import Path
 
 import regex
 
-from fairseq_delib.checkpoints import read_state
 from fairseq_delib.evaluation.words import is_unsegmented
-from fairseq_delib.text.corpus import Pair
+from fairseq_delib.text.corpus import Example
 
 # Validating a target piece takes about as long as training one pass on this many, by stage.
 COSTS = (2.0, 5.0)
@@ -19,9 +17,9 @@ BYTES_A_PIECE = 4
 SAMPLE_LINES = 200
 
 
-def affordable(valid: list[Pair], training_pieces: float) -> list[Pair]:
+def affordable(valid: list[Example], training_pieces: float) -> list[Example]:
     """All pairs, or evenly spaced ones if the whole run trains on only `training_pieces`."""
-    pieces = sum(len(target.encode()) for _, target in valid) / BYTES_A_PIECE
+    pieces = sum(len(pair[1].encode()) for pair in valid) / BYTES_A_PIECE
     allowed = max(LAST_SHARE * training_pieces / sum(COSTS), FEWEST_SAMPLED_PIECES)
     count = len(valid) if pieces <= allowed else math.ceil(len(valid) * allowed / pieces)
     return [valid[index * len(valid) // count] for index in range(count)]
@@ -39,10 +37,10 @@ class Measure:
     tokeniser: str = "13a"
 
     @staticmethod
-    def of(valid: list[Pair], summarizes: bool) -> "Measure":
+    def of(valid: list[Example], summarizes: bool) -> "Measure":
         if summarizes:
             return Measure("rouge")
-        sample = " ".join(target for _, target in valid[:SAMPLE_LINES])
+        sample = " ".join(pair[1] for pair in valid[:SAMPLE_LINES])
         if not is_unsegmented(sample):
             return Measure()
         is_chinese = len(regex.findall(r"\p{Han}", sample)) > len(sample) / 2
@@ -56,16 +54,7 @@ class Measure:
             flags += ["--best-checkpoint-metric", self.metric, "--maximize-best-checkpoint-metric"]
         return flags
 
-    def verdict(self, checkpoint: Path, pairs: int) -> str:
-        scores = read_state(checkpoint)["task_state"]["scores"]
+    @property
+    def title(self) -> str:
         title = "ROUGE-L F1" if self.metric == "rouge" else "BLEU"
-        if self != Measure(self.metric):
-            title += f" (--tokenize {self.tokeniser})"
-        verdict = f"Validation {title} on {pairs:,} pairs: {scores[self.metric]:.2f}."
-        if (draft := scores.get(f"first_{self.metric}")) is None:
-            return verdict
-        return (
-            f"{verdict}\nThe draft scores {draft:.2f}, but with the narrower --draft-beam, so "
-            "the difference is not the second pass's gain.\n"
-            "To measure that, compare translate with translate --passes 1."
-        )
+        return title if self == Measure(self.metric) else f"{title} (--tokenize {self.tokeniser})"

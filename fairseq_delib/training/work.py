@@ -13,7 +13,7 @@ import filelock
 
 from fairseq_delib import folder as layout
 from fairseq_delib.errors import InputError, require
-from fairseq_delib.text.corpus import Pair
+from fairseq_delib.text.corpus import Example
 from fairseq_delib.text.files import write_text
 from fairseq_delib.training.commands import say
 from fairseq_delib.training.plan import DATA, STAGES, TEXT
@@ -99,10 +99,10 @@ class Work:
         write_text(self._record, json.dumps(steps, indent=2) + "\n")
 
 
-def digest(pairs: list[Pair]) -> str:
+def digest(pairs: list[Example]) -> str:
     whole = hashlib.sha256()
-    for source, target in pairs:
-        whole.update(f"{source}\t{target}\n".encode())
+    for texts in pairs:
+        whole.update(("\t".join(texts) + "\n").encode())
     return whole.hexdigest()
 
 

@@ -5,9 +5,11 @@ import time
 from types import SimpleNamespace
 
 import pytest
+import stock
 import toy_text
 
 from fairseq_delib.cli.main import main
+from fairseq_delib.training import run
 
 
 def start(*arguments, **options):
@@ -54,7 +56,7 @@ def trained(tmp_path_factory):
     root = tmp_path_factory.mktemp("trained")
     pairs = toy_text.pairs(620)
     files, folder = toy_text.write(root, "train", pairs[20:]), root / "model é"
-    arguments = ["train", "--train", *files, "--out", folder, "--"]
+    arguments = ["train", "--train", *files, "--out", folder, "--passes", "2", "--"]
     arguments += ["--max-update", "160", "--save-interval-updates", "40", "--max-tokens", "200"]
 
     with start(*arguments, stderr=subprocess.DEVNULL, start_new_session=True) as interrupted:
@@ -67,3 +69,16 @@ def trained(tmp_path_factory):
         messages = resumed.stderr.read()
     assert resumed.returncode == 0, messages
     return SimpleNamespace(folder=folder, arguments=arguments, messages=messages, test=pairs[:20])
+
+
+@pytest.fixture
+def train(command, monkeypatch):
+    """The messages of a `train` that succeeds. fairseq's commands run in this process."""
+
+    def succeed(*arguments):
+        result = command("train", "--workers", 1, *arguments)
+        assert result.status == 0, result.err
+        return result.err
+
+    monkeypatch.setattr(run, "run_stock", stock.in_place_of_a_process)
+    return succeed

@@ -10,26 +10,9 @@ import toy_text
 import toys
 
 import fairseq_delib
-from fairseq_delib.training import commands, run, validation
+from fairseq_delib.training import commands, validation
 
 PAIRS = toy_text.pairs(300)
-
-
-@pytest.fixture
-def train(command, monkeypatch):
-    """The messages of a `train` that succeeds. fairseq's commands run in this process."""
-
-    def in_process(name, flags, *_):
-        commands.say(f"$ fairseq-{name} {' '.join(map(str, flags))}")
-        stock.run(name, *flags)
-
-    def succeed(*arguments):
-        result = command("train", "--workers", 1, *arguments)
-        assert result.status == 0, result.err
-        return result.err
-
-    monkeypatch.setattr(run, "run_stock", in_process)
-    return succeed
 
 
 def contents(folder):
@@ -150,13 +133,13 @@ def test_fine_tuning_learns_new_text_and_scores_it_as_translate_does(
     for name in ("bpe.codes", "dict.src.txt", "dict.tgt.txt"):
         assert (out / name).read_bytes() == before[trained.folder / name]
     scores = []
-    for folder, flags in ((out, ["--passes", 1, "--beam", 2]), (out, []), (trained.folder, [])):
-        (tmp_path / "hyp").write_text(command("translate", folder, "-i", source, *flags).out)
+    for folder in (out, trained.folder):
+        (tmp_path / "hyp").write_text(command("translate", folder, "-i", source).out)
         result = command("score", "--ref", reference, "--hyp", tmp_path / "hyp", "--json")
         scores.append(json.loads(result.out)[0]["bleu"])
-    first, second, untuned = scores
-    assert untuned + 10 < second < 100
-    assert f"BLEU on 25 pairs: {second:.2f}.\nThe draft scores {first:.2f}, but" in messages
+    tuned, untuned = scores
+    assert untuned + 10 < tuned < 100
+    assert f"BLEU on 25 pairs: {tuned:.2f}.\n" in messages
 
 
 def test_a_later_stopping_point_resumes_and_keeps_edited_settings(train, tmp_path):
@@ -174,6 +157,33 @@ def test_a_later_stopping_point_resumes_and_keeps_edited_settings(train, tmp_pat
     assert updates(200, 4) == 4 and updates(150, 3) == 4
     assert (out / "model.json").read_text() == edited
     assert json.loads((out / "work/run.json").read_text())["one-pass"]["hours"] > 3
+
+
+def rescored(out, stage, **scores):
+    """As if the stage's best checkpoint had these validation scores."""
+    path = out / "work" / stage / "checkpoint_best.pt"
+    state = torch.load(path)
+    state["task_state"]["scores"] |= scores
+    torch.save(state, path)
+
+
+def test_a_second_pass_that_loses_is_dropped_unless_it_was_asked_for(train, tmp_path):
+    out = tmp_path / "model"
+    arguments = ["--train", *toy_text.write(tmp_path, "a", PAIRS[:30]), "--out", out]
+
+    def outcome(*flags):
+        return train(*arguments, *flags, "--", "--max-update", 1), fairseq_delib.load(out).passes
+
+    outcome()
+    rescored(out, "one-pass", bleu=20.0)
+    rescored(out, "two-pass", bleu=19.99)
+    messages, passes = outcome()
+    assert passes == 1 and "19.99 with two passes, and 20.00" in messages and "lost" in messages
+    parent = torch.load(out / "work/one-pass/checkpoint_best.pt")["model"]
+    torch.testing.assert_close(torch.load(out / "model.pt")["model"], parent, atol=0, rtol=0)
+    assert outcome("--passes", 2)[1] == 2
+    rescored(out, "two-pass", bleu=20.0)
+    assert outcome()[1] == 2
 
 
 def test_a_packed_model_is_fine_tuned_and_given_a_second_pass(train, command, tmp_path):

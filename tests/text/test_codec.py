@@ -82,7 +82,7 @@ def test_ordinary_text_is_not_a_literal(text):
 
 def test_training_pairs_get_slots_only_for_what_both_sides_have():
     pair = "Open {0} or {1} in Calc", "Ouvrez {0} dans Calc"
-    made = [slots.hide_in_pair(*pair, random.Random(seed)) for seed in range(100)]
+    made = [slots.hide_in_pair(pair, random.Random(seed)) for seed in range(100)]
     for source, target in made:
         assert source[5] == target[7] and source[5] in slots.SLOTS and "{1}" in source
         assert source[-1] == target[-1]

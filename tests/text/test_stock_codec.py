@@ -44,7 +44,7 @@ def test_the_model_reads_and_trains_on_what_the_stock_tools_give(side):
     for line, prepared in zip(TEXT[-30:], side.prepared[-30:], strict=True):
         (segment,) = codec(side).segments(line)
         assert segment.pieces == codec(side).target_pieces(line, segment) == prepared.split()
-        assert codec(side).training_pair(line, line, random.Random(0)) == (segment.pieces,) * 2
+        assert codec(side).training_pair((line, line), random.Random(0)) == [segment.pieces] * 2
 
 
 @pytest.mark.parametrize("literal", LITERALS)
