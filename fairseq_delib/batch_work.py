@@ -45,8 +45,8 @@ class BatchWork:
         require(not (has_drafts and one_pass), "--drafts needs a second pass to read them")
         require(
             has_drafts or one_pass or loaded.manifest.drafts == OWN,
-            "this model polishes another system's output: give that to translate with --drafts, "
-            "or add --passes 1",
+            "this model polishes another system's output, so its second pass runs only in "
+            "translate with --drafts",
         )
         self.seconds: dict[str, list[float]] = {"draft": [], "final": []}  # of each `decode`
 

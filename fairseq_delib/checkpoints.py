@@ -18,7 +18,7 @@ from torch import Tensor
 from fairseq_delib.errors import InputError, require
 from fairseq_delib.models.config import flag
 from fairseq_delib.models.fingerprint import fingerprint, require_same_dictionaries
-from fairseq_delib.models.model import Model
+from fairseq_delib.models.model import Model, passes_in
 from fairseq_delib.models.stock_transformer import as_dict, fitting_weights
 from fairseq_delib.text.files import replacing
 
@@ -27,7 +27,7 @@ Direction = tuple[str | None, str | None]  # the languages, if training was give
 # fairseq-validate fills in only those of its flags that the checkpoint has a key for.
 NEUTRAL_TASK = {
     "_name": "deliberation",
-    **dict.fromkeys(["data", "dataset_impl"]),
+    **dict.fromkeys(["data", "dataset_impl", "draft_lang"]),
     "train_subset": "train",
     "required_seq_len_multiple": 1,
 }
@@ -51,7 +51,7 @@ class Checkpoint(NamedTuple):
 
     def write(self, path: Path, direction: Direction = (None, None)) -> None:
         """fairseq-generate, fairseq-validate and --warm-start all read the result."""
-        two_passes = any(name.startswith("decoders.1.") for name in self.weights)
+        two_passes = passes_in(self.weights) == 2
         criterion = "deliberation_lower_bound" if two_passes else "cross_entropy"
         history = {"criterion_name": "", "optimizer_name": "", "lr_scheduler_state": {}}
         state = {
@@ -105,6 +105,11 @@ def read_state(path: str | Path) -> dict[str, Any]:
 def direction_of(path: Path) -> Direction:
     task = as_dict(read_state(path)["cfg"].get("task"))
     return task.get("source_lang"), task.get("target_lang")
+
+
+def polishes(path: Path) -> bool:
+    """Whether it was trained on another system's drafts."""
+    return bool(as_dict(read_state(path)["cfg"].get("task")).get("draft_lang"))
 
 
 def average(

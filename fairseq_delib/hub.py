@@ -32,6 +32,10 @@ class Translator:
         return min(model.passes for model in self._loaded.models)
 
     @property
+    def draft_order(self) -> str:
+        return self._loaded.models[0].config.draft_order
+
+    @property
     def summarizes(self) -> bool:
         return self._loaded.codec.settings.summarizes
 

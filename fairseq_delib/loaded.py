@@ -83,6 +83,10 @@ def _require_matching_files(folders: Sequence[Path], settings: TextSettings) -> 
             layout.Manifest.read(folder).text.pipeline == settings.pipeline,
             f"{folders[0]} and {folder} cannot be an ensemble: their text settings differ",
         )
+        require(
+            layout.Manifest.read(folder).drafts == layout.Manifest.read(folders[0]).drafts,
+            f"{folders[0]} and {folder} cannot be an ensemble: they take different drafts",
+        )
         for name in (layout.WEIGHTS, *layout.text_files(settings)):
             require((folder / name).is_file(), f"the model folder {folder} has no {name}")
         for name in layout.text_files(settings):

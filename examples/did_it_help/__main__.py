@@ -4,12 +4,13 @@ import argparse
 import sys
 from pathlib import Path
 
+from fairseq.models import ARCH_MODEL_REGISTRY
 from from_bin import FromBin
 from from_text import FromText
 from rivals import RIVALS, Trial
 from table import table
 
-from fairseq_delib.cli.arguments import count, minutes
+from fairseq_delib.cli.arguments import count, minutes, require_usable
 from fairseq_delib.errors import InputError, require
 from fairseq_delib.evaluation import TOKENISERS
 from fairseq_delib.evaluation.rouge import Rouge
@@ -33,7 +34,7 @@ def arguments(words: list[str]) -> argparse.Namespace:
     add("--remove-bpe", default="subword_nmt", metavar="KIND", help="of --data, as in fairseq")
     add("--arch", help="the two-pass architecture (default: the preset's, or the parent's)")
     add("--metric", choices=["bleu", "rouge"], default="bleu")
-    add("--tokenize", choices=TOKENISERS, default="13a", help="for BLEU")
+    add("--tokenize", choices=TOKENISERS, help="for BLEU (default: 13a, if there are spaces)")
     add("--seeds", nargs="+", type=count, default=[1], metavar="SEED", help="default: 1")
     add("--skip", nargs="+", choices=RIVALS, default=[], help="rivals not to train")
     add("--max-minutes", type=minutes, metavar="N", help="to train one two-pass model")
@@ -46,6 +47,9 @@ def arguments(words: list[str]) -> argparse.Namespace:
     require(args.train or not (args.valid or args.test or args.preset), "--data has its own sets")
     require("--seed" not in by_name(args.fairseq_flags), "give --seeds, before the --")
     require(len(set(args.seeds)) == len(args.seeds), "--seeds has a seed twice")
+    passes = getattr(ARCH_MODEL_REGISTRY.get(args.arch), "passes", 1)
+    require(not args.arch or passes == 2, f"--arch {args.arch} is not a two-pass architecture")
+    require_usable(args.out)
     return args
 
 
@@ -65,7 +69,11 @@ def main(words: list[str]) -> None:
     with work.claimed(inputs, passes=2):
         setup.prepare()
         trials = [Trial(setup, seed).systems(args.skip) for seed in args.seeds]
-        metric = Rouge() if args.metric == "rouge" else Bleu(args.tokenize)
+        metric = (
+            Rouge()
+            if args.metric == "rouge"
+            else Bleu(args.tokenize or setup.plan.measure.tokeniser)
+        )
         page = table(trials, setup.references, metric)
         write_text(args.out / "results.md", page)
     print(page, end="")

@@ -53,6 +53,11 @@ class FromBin(Setup):
         super().__init__(args, work)
         source, target = args.languages or (name or "" for name in direction_of(args.parent))
         require(source and target, f"{args.parent} does not name its languages: give --languages")
+        for name in (f"dict.{source}.txt", f"dict.{target}.txt"):
+            require(
+                (args.data / name).is_file(),
+                f"{args.data} has no {name}: check --data and --languages",
+            )
         self.source = source
         sides = Language.read(args.data, source, target), Language.read(args.data, target, source)
         arch, settings, _ = mean_of([args.parent], *sides)
@@ -69,6 +74,7 @@ class FromBin(Setup):
         )
         self.task = DeliberationTask(config, *(side.dictionary for side in sides))
         for split in SPLITS:
+            require(any(args.data.glob(f"{split}.*")), f"{args.data} has no {split} set")
             self.task.load_dataset(split)
         self.references = self.task.references("test")
         require(not has_subword_marks(self.references), "name the subwords' kind with --remove-bpe")
@@ -84,14 +90,16 @@ class FromBin(Setup):
             ),
             dropout_flags=(),
         )
+        measure = Measure.of([("", line) for line in self.references], summarizes)
+        if args.tokenize and not summarizes:
+            measure = Measure("bleu", args.tokenize)
         self.plan = BinPlan(
-            preset=preset,
-            measure=Measure("rouge") if summarizes else Measure("bleu", args.tokenize),
+            measure=measure,
             text=Prepared.of(self._lengths("train"), self._lengths("valid"), summarizes),
             languages=["-s", source, "-t", target],
             remove_bpe=args.remove_bpe,
             references=work.folder / "text" / "{split}.reference",
-            **self.plan_options,
+            **self.plan_options(preset),
         ).fitted()
         self.parent = args.parent
         self.inputs = {

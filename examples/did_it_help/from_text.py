@@ -8,7 +8,6 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from fairseq.models import ARCH_MODEL_REGISTRY
 from setups import Setup
 
 import fairseq_delib
@@ -43,7 +42,7 @@ class FromText(Setup):
 
         preset = self._preset()
         measure = Measure.of(self.valid, summarizes=args.metric == "rouge")
-        self.plan = Plan(preset=preset, measure=measure, **self.plan_options)
+        self.plan = Plan(measure=measure, **self.plan_options(preset))
         texts = {"training": self.train, "validation": self.valid, "test": test}
         self.inputs = {f"the {name} text": digest(pairs) for name, pairs in texts.items()}
         self.inputs["--preset"] = preset.sizes
@@ -51,12 +50,10 @@ class FromText(Setup):
     def _preset(self) -> Preset:
         """An --arch that is not the preset's takes the sizes of the nearest one."""
         args = self.args
-        usual = choose_preset(len(self.train), self.plan_options["gpu"], args.max_minutes)
+        usual = choose_preset(len(self.train), self.gpu, args.max_minutes)
         preset = PRESETS[args.preset or ("summarization" if args.metric == "rouge" else usual)]
         if args.arch in (None, preset.architectures[1]):
             return preset
-        passes = getattr(ARCH_MODEL_REGISTRY.get(args.arch), "passes", 1)
-        require(passes == 2, f"--arch {args.arch} is not a two-pass architecture")
         transformer = "transformer" in args.arch
         if transformer != ("transformer" in preset.architectures[1]):
             require(not args.preset, f"--preset {args.preset} does not fit --arch {args.arch}")

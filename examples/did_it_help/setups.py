@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from fairseq_delib.training.plan import Plan, choose_workers
+from fairseq_delib.training.presets import Preset
 from fairseq_delib.training.work import Work
 
 
@@ -20,15 +21,19 @@ class Setup(ABC):
 
     def __init__(self, args: argparse.Namespace, work: Work) -> None:
         self.args, self.work = args, work
-        gpu = torch.cuda.is_available() and "--cpu" not in args.fairseq_flags
-        self.plan_options: dict[str, Any] = {
-            "work": work.folder,
+        self.gpu = torch.cuda.is_available() and "--cpu" not in args.fairseq_flags
+
+    def plan_options(self, preset: Preset) -> dict[str, Any]:
+        return {
+            "preset": preset,
+            "work": self.work.folder,
             "parent": None,
             "passes": 2,
-            "gpu": gpu,
-            "workers": args.workers or choose_workers(gpu),
-            "user_flags": args.fairseq_flags,
-            "seconds": args.max_minutes and 60 * args.max_minutes,
+            "gpu": self.gpu,
+            "workers": self.args.workers or choose_workers(self.gpu),
+            "user_flags": self.args.fairseq_flags,
+            "optimizer": preset.optimizer(self.gpu),
+            "seconds": self.args.max_minutes and 60 * self.args.max_minutes,
         }
 
     @abstractmethod

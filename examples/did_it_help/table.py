@@ -36,8 +36,14 @@ def table(trials: Sequence[Systems], references: list[str], metric: Metric) -> s
 
     lines = [f"| {' | '.join(cells)} |" for cells in (rows[0], *(row.values() for row in rows))]
     lines.insert(1, "|---" * len(rows[0]) + "|")
-    verdict = _verdict(estimates[names.index("two-pass")][key], len(references))
-    changed = f"Of {len(references):,} drafts, it changed {_changed(trials, 'two-pass', 'drafts')}."
+    found = {name: each[key] for name, each in zip(names, estimates, strict=True)}
+    verdict = _verdict(found["two-pass"], len(references))
+    if found["parent"].score > found["control"].score:
+        gain = found["two-pass"].score - found["parent"].score
+        verdict += (
+            f"\nBut more training harmed the control. Over the parent, two passes have {gain:+.2f}."
+        )
+    changed = f"The second pass changed {_changed(trials, 'two-pass', 'drafts')} of its drafts."
     return "\n".join([*lines, "", verdict, changed, ""])
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import fairseq_delib
-from fairseq_delib.errors import InputError
+from fairseq_delib.errors import InputError, require
 from fairseq_delib.folder import Manifest
 from fairseq_delib.text.files import DEFAULT_ENCODING
 
@@ -44,6 +44,12 @@ def model_folder(text: str) -> Path:
     except InputError as error:
         raise argparse.ArgumentTypeError(str(error)) from None
     return Path(text)
+
+
+def require_usable(out: Path) -> None:
+    """Of a folder to train in."""
+    require(out.is_dir() or not out.exists(), f"--out {out} is not a folder")
+    require(":" not in str(out), "fairseq cannot work in a folder with a colon in its path")
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:

@@ -53,7 +53,9 @@ def run(args: argparse.Namespace) -> None:
         translator = load_model(args)
         for entry in long_ones:
             try:
-                translator.score([sources[entry.sentence]], [entry.text])
+                translator.score_lists(
+                    [sources[entry.sentence]], [[entry.text]], passes=args.passes
+                )
             except InputError as error:
                 raise InputError(
                     f"{args.nbest}, line {entry.line}, or its source: {error}"

@@ -4,7 +4,7 @@ import argparse
 import time
 from pathlib import Path
 
-from fairseq_delib.cli.arguments import add_encoding, count, minutes, model_folder
+from fairseq_delib.cli.arguments import add_encoding, count, minutes, model_folder, require_usable
 from fairseq_delib.errors import require
 from fairseq_delib.text.cells import QUOTES
 from fairseq_delib.training.presets import PRESETS
@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--train", nargs="+", required=True, metavar="FILE", help=kinds)
     add("--valid", nargs="+", metavar="FILE", help="likewise (default: pairs held out of --train)")
     outputs = "another system's outputs for --train and for any --valid, to learn to polish"
-    add("--drafts", nargs="+", default=[], metavar="FILE", help=outputs)
+    add("--drafts", nargs="+", metavar="FILE", help=outputs)
     sides = ("SRC", "TGT")
     add("--languages", nargs=2, metavar=sides, help="in a TMX file or a TSV header, such as en fr")
     add("--columns", nargs=2, type=count, metavar=sides, help="of a TSV file, counted from 1")
@@ -40,11 +40,10 @@ def run(args: argparse.Namespace) -> None:
     from fairseq_delib.training.inputs import Reader
 
     started = time.monotonic()
-    require(args.out.is_dir() or not args.out.exists(), f"--out {args.out} is not a folder")
-    require(":" not in str(args.out), "fairseq cannot work in a folder with a colon in its path")
+    require_usable(args.out)
     require(not args.drafts or args.passes != 1, "--drafts needs a second pass: drop --passes 1")
     reader = Reader(args.encoding, args.columns, args.languages, args.quotes)
-    train, valid = reader.splits(args.train, args.valid, args.drafts)
+    train, valid = reader.splits(args.train, args.valid, args.drafts or ())
 
     # These import torch, which a mistake in the files should not wait for.
     from fairseq_delib.training.parent import Parent

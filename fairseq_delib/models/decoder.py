@@ -77,11 +77,11 @@ class Decoder(FairseqIncrementalDecoder):
         """`text` (B, T) in the order in which this decoder writes it, or back in reading order."""
         return text.gather(1, self.word_order(text)) if self.reverses else text
 
-    def log_probs(self, text: Tensor, encoded: Encoded) -> Tensor:
+    def log_probs(self, text: Tensor, encoded: Encoded, temperature: float = 1.0) -> Tensor:
         """Each word's log-probability (B, T), and 0 on padding. Both are in reading order."""
         written = self.turned(text)
-        log_probs = self.predict(self.shift(written), encoded).likelihood(written).log_probs
-        return log_probs.gather(1, self.word_order(text))
+        prediction = self.predict(self.shift(written), encoded).tempered(temperature)
+        return prediction.likelihood(written).log_probs.gather(1, self.word_order(text))
 
     def start(self, encoded: Encoded) -> Decoding:
         """Begin to decode a word at a time."""

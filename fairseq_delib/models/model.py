@@ -1,6 +1,6 @@
 """The one-pass model and the deliberation network, over any backbone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import torch
@@ -24,6 +24,7 @@ class Model(BaseFairseqModel):
     passes: int
     config_type: type[ModelConfig]
     dictionaries: Tensor
+    inherits_draft_order = False  # from a two-pass parent
 
     def __init__(self, config: ModelConfig, source: Dictionary, target: Dictionary) -> None:
         super().__init__()
@@ -79,6 +80,10 @@ class Model(BaseFairseqModel):
         """fairseq calls this before it loads weights, whether to resume or to decode."""
         if "dictionaries" in state_dict:
             require_same_dictionaries(state_dict["dictionaries"], self.dictionaries)
+
+
+def passes_in(weights: Iterable[str]) -> int:
+    return 1 + any(name.startswith("decoders.1.") for name in weights)
 
 
 class OnePassModel(Model):

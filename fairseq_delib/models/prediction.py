@@ -30,6 +30,11 @@ class Prediction(NamedTuple):
             torch.nn.functional.linear(self.features, self.weight, self.bias)
         )
 
+    def tempered(self, temperature: float) -> "Prediction":
+        """With its logits divided by `temperature`."""
+        bias = None if self.bias is None else self.bias / temperature
+        return self._replace(features=self.features / temperature, bias=bias)
+
     def likelihood(
         self, target: Tensor, smoothing: float = 0.0, weights: Tensor | None = None
     ) -> Likelihood:

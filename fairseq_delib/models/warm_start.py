@@ -13,7 +13,7 @@ from fairseq_delib.errors import InputError, require
 from fairseq_delib.models import stock_transformer
 from fairseq_delib.models.config import ModelConfig, flag
 from fairseq_delib.models.fingerprint import fingerprint, require_same_dictionaries
-from fairseq_delib.models.model import Model
+from fairseq_delib.models.model import Model, passes_in
 from fairseq_delib.models.transformer import TransformerConfig
 
 
@@ -47,7 +47,7 @@ class Parent:
 
     @property
     def passes(self) -> int:
-        return 1 + any(name.startswith("decoders.1.") for name in self.weights)
+        return passes_in(self.weights)
 
     def config_with(self, given: dict[str, Any]) -> ModelConfig:
         """The parent's config. Flags may change only what its weights do not depend on."""
@@ -64,6 +64,7 @@ class Parent:
     @torch.no_grad()
     def initialise(self, model: Model) -> None:
         """Every pass starts as the parent's decoder, and so scores text as the parent does."""
+        model.inherits_draft_order = self.passes > 1
         for decoder in model.decoders[1:]:
             decoder.ignore_last_memory()
         for name, weight in model.named_parameters(remove_duplicate=False):

@@ -50,6 +50,7 @@ def render(translator: Translator, request: Request, systems: Systems, doubts: l
         request=request,
         systems=systems,
         doubts=doubts,
+        reversed_drafts=translator.draft_order == "reversed",
         scorings=scorings,
         rows=rows.values(),
         main=rows[main.title],

@@ -30,9 +30,9 @@ def agree(first: Search, second: Search, weight: float, settings: SearchSettings
     repeated = (drafts.tokens[:, :, None] == finals.tokens[:, None]).all(dim=3).any(dim=2)
     lengths = torch.cat([finals.lengths, drafts.lengths.masked_fill(repeated, 0)], dim=1)
 
-    by_first = _scored(first_readers, finals.tokens, finals.lengths > 0)
+    by_first = _scored(first_readers, finals.tokens, finals.lengths > 0, settings)
     by_first = torch.cat([by_first, drafts.log_probs], dim=1)
-    by_second = _scored(second_readers, drafts.tokens, (drafts.lengths > 0) & ~repeated)
+    by_second = _scored(second_readers, drafts.tokens, (drafts.lengths > 0) & ~repeated, settings)
     by_second = torch.cat([finals.log_probs, by_second], dim=1)
     totals = torch.lerp(by_second.sum(dim=2), by_first.sum(dim=2), weight)
     scores = (totals / lengths.clamp(min=1) ** settings.length_penalty).where(
@@ -51,11 +51,16 @@ def _widened(found: Hypotheses, width: int, padding: int) -> Hypotheses:
     return Hypotheses(tokens, log_probs, found.scores, found.lengths)
 
 
-def _scored(readers: Sequence[Reader], texts: Tensor, wanted: Tensor) -> Tensor:
-    """The log-probabilities of the `wanted` (B, K) among `texts` (B, K, T)."""
-    log_probs, device = torch.zeros(texts.shape), readers[0].decoder.output.weight.device
+def _scored(
+    readers: Sequence[Reader], texts: Tensor, wanted: Tensor, settings: SearchSettings
+) -> Tensor:
+    """What a search would give each word of the `wanted` (B, K) among `texts` (B, K, T)."""
+    decoder = readers[0].decoder
+    log_probs, device = torch.zeros(texts.shape), decoder.output.weight.device
     if wanted.any():
         owners = wanted.nonzero()[:, 0].to(device)
         readers = [reader.select(owners) for reader in readers]
-        log_probs[wanted] = text_log_probs(readers, texts[wanted].to(device)).float().cpu()
+        found = text_log_probs(readers, texts[wanted].to(device), settings.temperature)
+        log_probs[wanted] = found.float().cpu()
+        log_probs[texts == decoder.dictionary.unk()] -= settings.unkpen
     return log_probs

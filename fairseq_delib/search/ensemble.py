@@ -31,9 +31,11 @@ def mean_probability(log_probs: Sequence[Tensor]) -> Tensor:
     return torch.stack(list(log_probs)).logsumexp(dim=0) - math.log(len(log_probs))
 
 
-def text_log_probs(readers: Sequence[Reader], text: Tensor) -> Tensor:
+def text_log_probs(readers: Sequence[Reader], text: Tensor, temperature: float = 1.0) -> Tensor:
     """Each word's log-probability in `text` (B, T), and 0 on padding."""
-    return mean_probability([decoder.log_probs(text, encoded) for decoder, encoded, _ in readers])
+    return mean_probability(
+        [decoder.log_probs(text, encoded, temperature) for decoder, encoded, _ in readers]
+    )
 
 
 class Ensemble:

@@ -58,6 +58,8 @@ class Generator:
         passes: int | None = None,
         draft_weight: float | None = None,
     ) -> None:
+        order, *others = {model.config.draft_order for model in models}
+        require(not others, "the ensemble's first passes write in different orders: leave some out")
         available = {model.passes for model in models}
         require(
             passes is not None or len(available) == 1,
@@ -69,8 +71,6 @@ class Generator:
             f"--passes {self.passes} is not possible: the model has {min(available)}",
         )
         require(draft_beam >= 1, f"--draft-beam must be at least 1, not {draft_beam}")
-        order, *others = {model.config.draft_order for model in models}
-        require(not others, "the ensemble's first passes write in different orders")
         self.draft_weight = DRAFT_WEIGHTS[order] if draft_weight is None else draft_weight
         require(0 <= self.draft_weight <= 1, f"--draft-weight {draft_weight} is not from 0 to 1")
         self.models, self.settings = list(models), settings

@@ -116,6 +116,14 @@ class DeliberationTask(ScoredTask):
                 isinstance(criterion, DeliberationLowerBound),
                 "a two-pass model trains with --criterion deliberation_lower_bound",
             )
+            learns_order = criterion.cfg.estimator == "stable" and criterion.cfg.first_pass_weight
+            require(
+                learns_order
+                or self.model.inherits_draft_order
+                or not self.model.first_pass.reverses,
+                "--draft-order reversed is learnt from the first pass's own likelihood, which "
+                "--estimator paper and --first-pass-weight 0 leave out",
+            )
             return criterion
         require(
             not isinstance(criterion, DeliberationLowerBound),

@@ -63,9 +63,7 @@ class Codec:
 
     def target_pieces(self, text: str, source: Segment) -> list[str]:
         """What the model would have to write for `source` to give `text`."""
-        for slot, literal in source.hidden.items():
-            text = text.replace(literal, slot, 1)
-        return self.subwords.pieces(text)
+        return self.subwords.pieces(slots.hide(text, source.hidden))
 
     def training_pair(
         self, texts: Example, rng: random.Random, practise: bool = True
@@ -91,6 +89,8 @@ class Codec:
 
     def _with_draft(self, line: str, draft: str) -> list[Segment]:
         """A draft cannot be cut to match a line's parts, so a line that is too long gives none."""
+        if not draft:
+            return [replace(part, draft=[]) for part in self.segments(line)]
         whole = self.segment(line)
         pieces = self.target_pieces(draft, whole)
         fits = len(whole.pieces) <= self.settings.longest_source and len(pieces) <= MAX_PIECES

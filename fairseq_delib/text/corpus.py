@@ -49,7 +49,7 @@ def read_pairs(
     sources, targets = (list(read_lines(path, encoding)) for path in (source, target))
     for path, lines in ((source, sources), (target, targets)):
         require(any(lines), f"{path} has no text")
-    return list(side_by_side(sources, targets, (source, target)))
+    return list(side_by_side(sources, targets, (source, target)))[: len(targets)]
 
 
 def side_by_side(

@@ -79,6 +79,14 @@ def restore(output: str, hidden: dict[str, str], keep_all: bool) -> str:
     return " ".join(filter(None, [*output.split(" "), *(unused.values() if keep_all else ())]))
 
 
+def hide(text: str, hidden: dict[str, str]) -> str:
+    """The inverse of `restore`. One literal may be a part of another, or of a longer number."""
+    for slot, literal in sorted(hidden.items(), key=lambda item: -len(item[1])):
+        edge = r"(?:(?<!\d)|(?!\d))"
+        text = regex.sub(edge + regex.escape(literal) + edge, slot, text, count=1)
+    return text
+
+
 def hide_in_pair(
     texts: Sequence[str], generator: random.Random, practise: bool = True
 ) -> tuple[str, ...]:

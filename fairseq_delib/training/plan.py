@@ -51,6 +51,7 @@ class Plan:
     workers: int
     user_flags: list[str]
     measure: validation.Measure
+    optimizer: str
     text: Prepared = Prepared()  # The defaults are enough to check the flags before any work.
     seconds: float | None = None  # for all the stages together
     polishes: bool = False  # The text comes with drafts.
@@ -71,13 +72,19 @@ class Plan:
 
     def fitted(self) -> Self:
         """With the courses that suit it. Text for fine-tuning is too little for a thorough one."""
-        has_time = self._epochs_in(self.seconds) >= FEWEST_EPOCHS_FOR_THOROUGH
-        return replace(self, thorough=len(self._indices) == 2 and (has_time or self.polishes))
+        given = by_name(self.user_flags)
+        # Only the first pass's own likelihood can teach it a new direction.
+        teaches = (
+            given.get("--estimator") != "paper" and float(given.get("--first-pass-weight", 1)) > 0
+        )
+        reverses = teaches and self._epochs_in(self.seconds) >= FEWEST_EPOCHS_FOR_THOROUGH
+        is_new = self.passes == 2 and not self.parent
+        return replace(self, thorough=is_new and (reverses or self.polishes))
 
     def course(self, index: int) -> Course:
-        if len(self._indices) == 2:
-            return (THOROUGH if self.thorough else BRIEF)[index]
-        return BRIEF[bool(self.parent)]._replace(time_share=1.0)
+        courses = THOROUGH if self.thorough else BRIEF
+        share = courses[index].time_share if len(self._indices) == 2 else 1.0
+        return courses[1 if self.parent else index]._replace(time_share=share)
 
     def stages(self) -> list[Stage]:
         """The first trains one pass. The second trains both, starting from it."""
@@ -97,9 +104,8 @@ class Plan:
         else:
             flags += ["--criterion", "deliberation_lower_bound", *self._drafting()]
         flags += self.measure.flags(choosing=not self._user_gives("--best-checkpoint-metric"))
-        optimizer = "adam" if self.gpu else preset.cpu_optimizer
         flags += f"""
-            --label-smoothing 0.1 --optimizer {optimizer} --clip-norm 1
+            --label-smoothing 0.1 --optimizer {self.optimizer} --clip-norm 1
             --lr {preset.rates[course.gentle]} --max-update {self._updates(index)}
             --lr-scheduler budget
             --max-tokens {preset.batch_tokens} --required-batch-size-multiple 1

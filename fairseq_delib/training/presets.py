@@ -15,6 +15,9 @@ class Preset:
     summarizes: bool = False
     cpu_optimizer: str = "adam"  # Muon's own cost grows with the layers' width.
 
+    def optimizer(self, gpu: bool) -> str:
+        return "adam" if gpu else self.cpu_optimizer
+
 
 def _rnn(embedding: int, hidden: int) -> tuple[tuple[str, str], str, tuple[str, ...]]:
     sizes = f"--encoder-embed-dim {embedding} --encoder-hidden-size {hidden} --share-all-embeddings"

@@ -49,6 +49,7 @@ class Run:
             workers=self.workers or choose_workers(gpu),
             user_flags=self.fairseq_flags,
             measure=validation.Measure.of(self.valid, preset.summarizes),
+            optimizer=(work.has_checkpoints() and work.get("optimizer")) or preset.optimizer(gpu),
             polishes=len(self.train[0]) > 2,
         )
         for stage in plan.stages():
@@ -64,8 +65,10 @@ class Run:
         with work.claimed(inputs, self.passes):
             start = f"Fine-tuning {parent.folder}" if parent else f"Preset: {name}"
             say(f"{start}. {'GPUs' if gpu else 'CPU workers'}: {plan.workers}.")
+            work.finish("optimizer", plan.optimizer)  # The run may continue on other hardware.
             self._follow(plan)
-        say(f"The model is in {work.out}. Try: fairseq-delib translate {work.out}")
+        example = f"fairseq-delib translate {work.out}{' --drafts FILE' * plan.polishes}"
+        say(f"The model is in {work.out}. Try: {example}")
 
     def _preset_name(self, gpu: bool) -> str:
         """A longer time limit must not change the model of a run that has begun."""

@@ -66,10 +66,10 @@ def test_fairseq_generate_reads_binarised_drafts(polisher, tmp_path):
 
 
 def test_a_line_that_cannot_be_polished_keeps_its_draft(polisher, caplog):
-    lines = ["Cat dog. " * 200, "", "Red tea.", "Red tea."]
+    lines = ["Cat dog. " * 200, "", "Red tea.", "Red tea. " * 200]
     drafts = ["Long", "Sans source", "thé " * 300, ""]
     *kept, from_nothing = fairseq_delib.load(polisher.folder).translate(lines, drafts=drafts)
-    assert kept == [draft.strip() for draft in drafts[:3]] and from_nothing.startswith("Rouge")
+    assert kept == [draft.strip() for draft in drafts[:3]] and from_nothing.count("Rouge") == 200
     assert caplog.text.count("its draft is kept") == 2
 
 
@@ -92,11 +92,18 @@ def test_drafts_as_editors_save_them_give_the_same_text(polisher, command, tmp_p
     assert command(*arguments, saved).out == command(*arguments, polisher.drafts).out
 
 
+def test_a_packed_polisher_still_needs_drafts(polisher, command, refusal, tmp_path):
+    work = polisher.folder / "work"
+    flags = ["--data", work / "bin", "--out", tmp_path / "packed", "--tokenizer", "space"]
+    assert command("pack", work / "two-pass/checkpoint_best.pt", *flags, "--unchecked").status == 0
+    assert "with --drafts" in refusal("translate", tmp_path / "packed", "-i", polisher.source)
+
+
 def test_translate_refuses_drafts_that_do_not_fit(polisher, refusal, tmp_path):
     arguments = ["translate", polisher.folder, "-i", polisher.source]
     (tmp_path / "short").write_text("Chat\n")
     assert "has 20 lines and" in refusal(*arguments, "--drafts", tmp_path / "short")
-    assert "give that to translate with --drafts" in refusal(*arguments)
+    assert "only in translate with --drafts" in refusal(*arguments)
     assert "needs a second pass" in refusal(*arguments, "--drafts", polisher.drafts, "--passes", 1)
     assert "only one of" in refusal(*arguments[:2], "--drafts", "-")
 

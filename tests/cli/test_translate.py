@@ -61,7 +61,8 @@ def test_an_nbest_list_has_different_texts_from_the_output_down(translator):
     for result in (sentence, long):
         assert vars(result.nbest[0]) == {"output": result.output, "score": result.score}
         assert 1 < len({each.output for each in result.nbest}) == len(result.nbest) <= 4
-    scores = [each.score for each in sentence.nbest]
+    (unaided,) = translator.deliberate(["Dog sees tea."], nbest=4, draft_weight=0)
+    scores = [each.score for each in unaided.nbest]
     assert scores == sorted(scores, reverse=True)
     assert [each.output for each in blank.nbest] == [""]
     with pytest.raises(fairseq_delib.InputError, match="does not fit a beam of 2"):

@@ -84,3 +84,6 @@ def test_the_table_pools_the_seeds_and_compares_with_the_control():
     )
     assert f"| two-pass | {pooled:.2f} | {one:.2f}, {other:.2f} | {pooled - control:+.2f} |" in page
     assert "| 30% | 1.5 | 2.0 |" in page and "pass helped" in page and "changed 20%" in page
+    assert "harmed the control" not in page
+    trials[0]["parent"] = trials[0]["two-pass"]
+    assert "harmed the control" in table(trials, references, Bleu())

@@ -1,6 +1,7 @@
 """A first pass that writes from right to left, against its twin that is given reversed text."""
 
 from argparse import Namespace
+from dataclasses import replace
 
 import pytest
 import torch
@@ -125,6 +126,35 @@ def test_the_final_choice_ranks_both_searches_by_both_passes(arch, order, weight
             assert chosen.tokens[row, rank, :length].tolist() == [*words, 2]
             found = chosen.scores[row, rank], chosen.log_probs[row, rank, :length]
             assert_close(found, scores[words], atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("arch", ARCHITECTURES)
+@pytest.mark.parametrize("scored_by", [0, 1])
+def test_a_texts_score_does_not_depend_on_which_search_found_it(arch, scored_by):
+    """Beams this wide find every text, so the scores of each pass's own search are known."""
+    model = toys.model(arch, toys.task(words=1), draft_order="reversed")
+    wide = SearchSettings(beam=6, max_len_b=2, temperature=3, unkpen=0.7)
+    source, scores = toys.sentence([4, 4])[None], []
+    for beams in ((6, 6), (1, 6) if scored_by else (6, 1)):
+        generator = Generator([model], replace(wide, beam=beams[0]), beams[1], draft_weight=0.5)
+        with torch.no_grad():
+            last = Generator([model], wide, 1).draft(source)
+            last = replace(last, drafts=generator.draft(source).drafts)
+            scores.append(generator.search(last).scores[0])
+    assert_close(scores[1], scores[0][: len(scores[1])], atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("options", [{"estimator": "paper"}, {"first_pass_weight": 0}])
+def test_a_new_direction_needs_the_first_passs_likelihood(options, tmp_path):
+    task, sizes = toys.task(), toys.SIZES["delib_rnnsearch"]
+    config = Namespace(**vars(LowerBoundConfig(sentence_avg=False, **options)))
+    config.criterion = "deliberation_lower_bound"
+    model = task.build_model(Namespace(arch="delib_rnnsearch", draft_order="reversed", **sizes))
+    with pytest.raises(InputError, match="own likelihood"):
+        task.build_criterion(config)
+    path = toys.save(toys.model("delib_rnnsearch", draft_order="reversed"), tmp_path / "model.pt")
+    model = task.build_model(Namespace(arch="delib_rnnsearch", warm_start=path))
+    assert model.first_pass.reverses and task.build_criterion(config)
 
 
 @pytest.mark.parametrize("arch", ARCHITECTURES)

@@ -121,3 +121,10 @@ def test_a_cut_never_falls_inside_a_literal(literal, count, gap):
 
 def test_a_no_break_space_in_a_source_is_a_space():
     assert codec().segments("The\u00a0cat \u202f!") == codec().segments("The cat !")
+
+
+def test_a_literal_is_hidden_whole_even_if_another_begins_it():
+    hidden = dict(zip(slots.SLOTS, ["12345", "123456", "http://a.b", "http://a.b/c"], strict=False))
+    text = "http://a.b/c 9123456 123456 http://a.b 12345"
+    assert slots.hide(text, hidden) == "{3} 9123456 {1} {2} {0}".format(*slots.SLOTS)
+    assert slots.restore(slots.hide(text, hidden), hidden, keep_all=True) == text
