@@ -28,7 +28,7 @@ def main() -> None:
         save_splits(fetch(), data)
 
     train, valid = ([data / f"{split}.en", data / f"{split}.fr"] for split in ("train", "valid"))
-    limit = ["--max-minutes", args.max_minutes]
+    limit = ["--passes", 2, "--max-minutes", args.max_minutes]
     call("train", "--train", *train, "--valid", *valid, "--out", args.out, *limit)
     output = args.out / "test.jsonl"
     call("translate", args.out, "-i", data / "test.en", "--format", "jsonl", "-o", output)

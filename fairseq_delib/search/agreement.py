@@ -1,8 +1,7 @@
 """The final choice, in which the first pass has a say.
 
-A left-to-right decoder repeats and omits words in ways that it cannot notice, and one that goes
-from right to left makes other mistakes. So the hypotheses of both searches are scored by both
-passes (Liu et al. 2016).
+Decoders that write in opposite directions make different mistakes, and each can notice the other's.
+So the hypotheses of both searches are scored by both passes.
 """
 
 from collections.abc import Sequence
@@ -35,9 +34,7 @@ def agree(first: Search, second: Search, weight: float, settings: SearchSettings
     by_second = _scored(second_readers, drafts.tokens, (drafts.lengths > 0) & ~repeated, settings)
     by_second = torch.cat([finals.log_probs, by_second], dim=1)
     totals = torch.lerp(by_second.sum(dim=2), by_first.sum(dim=2), weight)
-    scores = (totals / lengths.clamp(min=1) ** settings.length_penalty).where(
-        lengths > 0, -torch.inf
-    )
+    scores = torch.where(lengths > 0, totals / lengths**settings.length_penalty, -torch.inf)
 
     rows = torch.arange(len(scores))[:, None]
     order = scores.argsort(dim=1, descending=True, stable=True)[:, : settings.beam]

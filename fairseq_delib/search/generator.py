@@ -16,13 +16,12 @@ from fairseq_delib.search.alignment import attention, printed
 from fairseq_delib.search.beam import Hypotheses, beam_search
 from fairseq_delib.search.compiled import compile_passes, compiled, open_pass
 from fairseq_delib.search.ensemble import text_log_probs
+from fairseq_delib.search.results import Results, as_results
 from fairseq_delib.search.settings import SearchSettings, Symbols
 from fairseq_delib.search.step import Reader
 
 # A row for each sentence: `source`, and any of `target`, `drafts`, `id` and fairseq's constraints.
 Batch = dict[str, Tensor]
-# fairseq's form of a result: for each sentence, its hypotheses, best first.
-Results = list[list[dict[str, Any]]]
 
 # The first pass's share in the final choice, unless one is given. See docs/results.md.
 DRAFT_WEIGHTS = {"forward": 0.0, "reversed": 0.4}
@@ -172,36 +171,3 @@ class Generator:
         lengths = source.ne(pad).sum(dim=1).tolist()
         for hypothesis, rows, length in zip(hypotheses, weights, lengths, strict=True):
             hypothesis["alignment"] = printed(rows[: len(hypothesis["tokens"]), :length], kind)
-
-
-class ReferenceScorer(Generator):
-    """`--score-reference`: the last pass's score of the reference, given the model's own draft."""
-
-    def compile(self, int8: bool = False) -> None:
-        """Only the drafts are made step by step."""
-        for model in self.models:
-            compile_passes(model, self.passes - 1, int8)
-
-    def finish(self, last: LastPass, batch: Batch) -> Results:
-        require("target" in batch, "--score-reference needs references, and this input has none")
-        target = batch["target"]
-        return as_results(Hypotheses.given(target, last.log_probs(target), self.symbols.pad))
-
-
-@torch.inference_mode(False)  # fairseq's commands write to these tensors.
-def as_results(found: Hypotheses, count: int | None = None) -> Results:
-    tokens, log_probs, scores = (x.numpy() for x in (found.tokens, found.log_probs, found.scores))
-    return [
-        [
-            {
-                "tokens": torch.from_numpy(tokens[sentence, rank, :length]),
-                "positional_scores": torch.from_numpy(log_probs[sentence, rank, :length]),
-                "score": torch.from_numpy(scores[sentence, rank, ...]),
-                "attention": None,
-                "alignment": None,
-            }
-            for rank, length in enumerate(lengths[:count])
-            if length
-        ]
-        for sentence, lengths in enumerate(found.lengths.tolist())
-    ]

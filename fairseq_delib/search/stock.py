@@ -9,7 +9,8 @@ from torch import Tensor
 
 from fairseq_delib.errors import require
 from fairseq_delib.models.memory import Encoded
-from fairseq_delib.search.generator import Batch, Generator, LastPass, Results
+from fairseq_delib.search.generator import Batch, Generator, LastPass
+from fairseq_delib.search.results import Results
 from fairseq_delib.search.step import Reader
 
 

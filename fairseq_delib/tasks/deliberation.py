@@ -25,7 +25,8 @@ from fairseq_delib.ops.allocator import reuse_freed_memory
 from fairseq_delib.ops.precision import PRECISIONS, training_precision
 from fairseq_delib.optim.fused_adam import can_fuse, fused_adam_step
 from fairseq_delib.optim.muon import mark_matrices
-from fairseq_delib.search.generator import Generator, ReferenceScorer
+from fairseq_delib.search.generator import Generator
+from fairseq_delib.search.reference_scorer import ReferenceScorer
 from fairseq_delib.search.settings import SearchSettings
 from fairseq_delib.search.stock import StockSearchGenerator
 from fairseq_delib.tasks.given_drafts import DraftedPairs

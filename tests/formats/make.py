@@ -1,4 +1,4 @@
-"""Make this folder's models: `python tests/formats/make.py NEW_FOLDER`.
+"""Make this folder's models: `python tests/formats/make.py FOLDER` adds those that it lacks.
 
 They stand for the models that users already have. So never remake them: when the format changes,
 add new ones beside them. The text is tests/toy_text.py's made-up corpus.
@@ -20,6 +20,7 @@ from fairseq_delib.cli.main import main
 TRAINING = "--max-update 500 --max-tokens 300 --lr 0.01 --encoder-embed-dim 16"
 MODELS = {
     "recurrent": ("rnn-tiny", "--encoder-hidden-size 16 --decoder-hidden-size 16"),
+    "reversed": ("rnn-tiny", "--encoder-hidden-size 16 --draft-order reversed"),
     "transformer": (
         "transformer-tiny",
         "--encoder-layers 1 --decoder-layers 1 --encoder-ffn-embed-dim 32 --dropout 0 "
@@ -33,7 +34,21 @@ def make(folder, preset, sizes):
     with tempfile.TemporaryDirectory() as scratch:
         files, out = toy_text.write(Path(scratch), "train", pairs[8:]), f"{scratch}/model"
         arguments = ["train", "--train", *map(str, files), "--out", out, "--preset", preset]
-        assert main([*arguments, "--workers", "1", "--", *TRAINING.split(), *sizes.split()]) == 0
+        assert (
+            main(
+                [
+                    *arguments,
+                    "--workers",
+                    "1",
+                    "--passes",
+                    "2",
+                    "--",
+                    *TRAINING.split(),
+                    *sizes.split(),
+                ]
+            )
+            == 0
+        )
         shutil.copytree(out, folder, ignore=shutil.ignore_patterns("work", ".*"))
     sources = [source for source, _ in pairs[:8]] + ["Cat sees {0} 😀."]
     rows = [
@@ -46,4 +61,5 @@ def make(folder, preset, sizes):
 
 if __name__ == "__main__":
     for name, settings in MODELS.items():
-        make(Path(sys.argv[1], name), *settings)
+        if not (folder := Path(sys.argv[1], name)).exists():
+            make(folder, *settings)

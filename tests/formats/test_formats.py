@@ -6,7 +6,7 @@ import pytest
 import fairseq_delib
 
 
-@pytest.mark.parametrize("name", ["1/recurrent", "1/transformer"])
+@pytest.mark.parametrize("name", ["1/recurrent", "1/reversed", "1/transformer"])
 def test_a_saved_model_opens_and_gives_the_same_output(name):
     folder = Path(__file__).parent / name
     rows = list(map(json.loads, (folder / "expected.jsonl").read_bytes().splitlines()))

@@ -12,8 +12,8 @@ TOLERANCES = {torch.float32: 5e-3, torch.float16: 5e-2}
 SEARCHES = {"ours": {}, "fairseq's": {"no_repeat_ngram_size": 2}}
 
 
-def best(arch, sample, device="cpu", dtype=torch.float32, **options):
-    model = toys.model(arch).to(device, dtype)
+def best(arch, sample, device="cpu", dtype=torch.float32, order="forward", **options):
+    model = toys.model(arch, draft_order=order).to(device, dtype)
     generator = toys.task().build_generator([model], Namespace(beam=3, max_len_b=6, **options))
     found = generator.generate([model], utils.apply_to_sample(lambda x: x.to(device), sample))
     return [hypotheses[0] for hypotheses in found]
@@ -45,3 +45,14 @@ def test_references_score_as_they_do_on_the_cpu(arch, dtype, device):
     sample = toys.random_batch(30)
     found = best(arch, sample, device, dtype, score_reference=True)
     assert_mostly_agree(found, best(arch, sample, score_reference=True), TOLERANCES[dtype])
+
+
+@pytest.mark.parametrize("dtype", TOLERANCES, ids=str)
+@pytest.mark.parametrize("arch", toys.TWO_PASS)
+def test_reversed_drafts_lead_to_the_choice_of_the_cpu(arch, dtype, device):
+    sample = toys.random_batch(30)
+    found, expected = (
+        best(arch, sample, device, dtype, "reversed"),
+        best(arch, sample, order="reversed"),
+    )
+    assert_mostly_agree(found, expected, TOLERANCES[dtype])

@@ -102,6 +102,20 @@ def test_sampled_drafts_and_dropout_lower_the_loss(arch, precision, start, train
     assert late["extra_state"]["val_loss"] < early["extra_state"]["val_loss"]
 
 
+@pytest.mark.parametrize("precision", [x for x in PRECISIONS if "memory" not in x])
+def test_muon_lowers_the_loss_with_reversed_drafts(precision, data, on_device, tmp_path):
+    flags = [*FLAGS, *on_device(precision), *toys.as_flags(toys.RECURRENT), "--save-dir", tmp_path]
+    flags += (
+        "--task deliberation --arch delib_rnnsearch --criterion deliberation_lower_bound".split()
+    )
+    flags += "--draft-order reversed --optimizer muon --lr 0.02 --adam-eps 1e-6".split()
+    losses = []
+    for updates in (1, 8):
+        stock.run("train", data, *flags, "--fp16-no-flatten-grads", "--max-update", updates)
+        losses.append(torch.load(tmp_path / LAST)["extra_state"]["val_loss"])
+    assert losses[1] < losses[0]
+
+
 @pytest.fixture(scope="module")
 def judges(data, tmp_path_factory):
     """The flags that name a language model of each side, and those that name its text."""
