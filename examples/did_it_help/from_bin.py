@@ -147,7 +147,8 @@ class FromBin(Setup):
         flags += ["--max-len-a", plan.text.max_len_a, "--max-len-b", plan.text.max_len_b]
         flags += ["--path", ":".join(map(str, checkpoints)), "--results-path", results.parent]
         flags += [f"{flag(name)}={value}" for name, value in search.items()]
-        flags += ["--draft-lang", DRAFT] * empty_drafts + ["--cpu"] * (not plan.gpu)
+        flags += ["--num-workers", 0, *["--draft-lang", DRAFT] * empty_drafts]
+        flags += ["--cpu"] * (not plan.gpu)
         started = time.perf_counter()
         run_stock("generate", flags, self.work.folder / "generate.log")
         seconds = time.perf_counter() - started

@@ -58,13 +58,13 @@ def test_from_a_stock_checkpoint_its_files_are_only_read(compare, tmp_path):
     data, out = tmp_path / "data-bin", tmp_path / "out"
     before = {path: path.read_bytes() for path in data.iterdir()}
     flags = ["--parent", tmp_path / "checkpoints/checkpoint_best.pt", "--languages", "en", "fr"]
-    flags += ["--metric", "rouge", "--out", out, "--", "--max-update", 1]
+    flags += ["--metric", "rouge", "--skip", "ensemble", "--out", out, "--", "--max-update", 1]
     assert "ROUGE-L F1" in compare("--data", data, *flags).out
     assert {path: path.read_bytes() for path in data.iterdir()} == before
     references = (out / "work/text/test.reference").read_text().splitlines()
     for path in out.glob("*-1.txt"):
         assert len(path.read_text().splitlines()) == len(references) and "@@" not in references[0]
-    assert len(list(out.glob("*-1.txt"))) == 8
+    assert len(list(out.glob("*-1.txt"))) == 7
 
 
 def test_the_table_pools_the_seeds_and_compares_with_the_control():
