@@ -12,7 +12,7 @@ class Course(NamedTuple):
 
 
 # A second stage that barely moves the model, for fine-tuning and for runs that are short of time.
-BRIEF = Course(30, (300, 100_000), 0.7), Course(6, (100, 20_000), 0.3, gentle=True)
+BRIEF = Course(30, (300, 100_000), 0.85), Course(6, (100, 20_000), 0.15, gentle=True)
 # One in which there is something new to learn: to write backwards, or to read another's drafts.
 THOROUGH = (
     Course(20, (300, 100_000), 0.33),
