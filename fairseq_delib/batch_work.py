@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from fairseq_delib.errors import require
-from fairseq_delib.folder import OWN
 from fairseq_delib.loaded import Loaded
 from fairseq_delib.ops.cores import Result
 from fairseq_delib.results import Attention, Decoded, Written
@@ -41,10 +40,11 @@ class BatchWork:
     ) -> None:
         self.loaded = loaded
         self.generator = loaded.generator(beam, draft_beam, passes, draft_weight)
-        one_pass = self.generator.passes == 1
-        require(not (has_drafts and one_pass), "--drafts needs a second pass to read them")
         require(
-            has_drafts or one_pass or loaded.manifest.drafts == OWN,
+            not has_drafts or self.generator.passes > 1, "--drafts needs a second pass to read them"
+        )
+        require(
+            has_drafts or not self.generator.needs_drafts,
             "this model polishes another system's output, so its second pass runs only in "
             "translate with --drafts",
         )

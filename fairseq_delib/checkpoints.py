@@ -107,11 +107,6 @@ def direction_of(path: Path) -> Direction:
     return task.get("source_lang"), task.get("target_lang")
 
 
-def polishes(path: Path) -> bool:
-    """Whether it was trained on another system's drafts."""
-    return bool(as_dict(read_state(path)["cfg"].get("task")).get("draft_lang"))
-
-
 def average(
     paths: Sequence[Path], read: Callable[[Path], Checkpoint] = Checkpoint.read
 ) -> Checkpoint:

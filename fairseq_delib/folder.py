@@ -26,8 +26,6 @@ FILES = (MANIFEST, WEIGHTS, CODES, *DICTIONARIES)
 # A packed model has these in place of CODES: each side's BPE codes or SentencePiece model.
 PACKED_CODES = (f"subwords.{SOURCE}", f"subwords.{TARGET}")
 SIDES = ("source", "target")
-# A model writes its own drafts, or polishes given ones, or keeps them as it failed to better them.
-OWN, POLISHED, KEPT = DRAFTS = ("own", "polished", "kept")
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,7 @@ class Decoding:
     max_len_b: int = 10
 
 
-Settings = TypeVar("Settings", TextSettings, Pipeline, Decoding)
+Settings = TypeVar("Settings", TextSettings, Pipeline, Decoding, "Manifest")
 
 
 @dataclass(frozen=True)
@@ -50,7 +48,7 @@ class Manifest:
     text: TextSettings
     decoding: Decoding
     codes_checksum: int
-    drafts: str = OWN
+    keeps_drafts: bool = False  # Polishing made the validation text worse.
 
     @property
     def search(self) -> dict[str, Any]:
@@ -78,10 +76,9 @@ class Manifest:
                 if text.get("pipeline") is not None:
                     text["pipeline"] = _checked(Pipeline(**text["pipeline"]))
                 decoding = _checked(Decoding(**saved["decoding"]))
-                if (drafts := saved.get("drafts", OWN)) not in DRAFTS:
-                    raise ValueError(f"drafts must be one of {', '.join(DRAFTS)}")
                 settings = _checked(TextSettings(**text))
-                return Manifest(settings, decoding, saved["codes_checksum"], drafts)
+                keeps_drafts = saved.get("keeps_drafts", False)
+                return _checked(Manifest(settings, decoding, saved["codes_checksum"], keeps_drafts))
         except (ValueError, KeyError, TypeError, RecursionError) as error:
             raise InputError(f"{path} is damaged: {type(error).__name__}, {error}") from None
         raise InputError(

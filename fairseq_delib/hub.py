@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from fairseq_delib.batch_work import BatchWork
 from fairseq_delib.by_line import by_line, cleaned, read, whole_segments
 from fairseq_delib.errors import require
-from fairseq_delib.folder import KEPT
 from fairseq_delib.loaded import Loaded
 from fairseq_delib.results import Attention, Deliberation
 
@@ -42,7 +41,7 @@ class Translator:
     @property
     def keeps_drafts(self) -> bool:
         """Whether polishing lost on the validation text, so that drafts come back unchanged."""
-        return self._loaded.manifest.drafts == KEPT
+        return self._loaded.manifest.keeps_drafts
 
     def translate(
         self,

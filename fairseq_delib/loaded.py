@@ -30,8 +30,9 @@ class Loaded:
         )
         self.int8 = precision == "int8"
         self.codec = layout.open_codec(folders[0])
-        _require_matching_files(folders, self.codec.settings)
-        self.manifest, self.device = layout.Manifest.read(folders[0]), _device(device)
+        self.manifest = layout.Manifest.read(folders[0])
+        _require_matching_files(folders, self.manifest.text)
+        self.device = _device(device)
         self.source, self.target = (_dictionary(folders[0] / x) for x in layout.DICTIONARIES)
         task = DeliberationTask(DeliberationConfig(), self.source, self.target)
         self.models = [_model(folder / layout.WEIGHTS, task).to(self.device) for folder in folders]
@@ -82,10 +83,6 @@ def _require_matching_files(folders: Sequence[Path], settings: TextSettings) -> 
         require(
             layout.Manifest.read(folder).text.pipeline == settings.pipeline,
             f"{folders[0]} and {folder} cannot be an ensemble: their text settings differ",
-        )
-        require(
-            layout.Manifest.read(folder).drafts == layout.Manifest.read(folders[0]).drafts,
-            f"{folders[0]} and {folder} cannot be an ensemble: they take different drafts",
         )
         for name in (layout.WEIGHTS, *layout.text_files(settings)):
             require((folder / name).is_file(), f"the model folder {folder} has no {name}")

@@ -17,11 +17,11 @@ from fairseq_delib.errors import require
 from fairseq_delib.text.corpus import hold_out
 from fairseq_delib.text.files import DEFAULT_ENCODING
 from fairseq_delib.training import text_folder
-from fairseq_delib.training.commands import run_stock
 from fairseq_delib.training.inputs import Reader
 from fairseq_delib.training.plan import Plan
 from fairseq_delib.training.prepare import Prepared
 from fairseq_delib.training.presets import PRESETS, Preset, choose_preset
+from fairseq_delib.training.run import binarise
 from fairseq_delib.training.validation import Measure
 from fairseq_delib.training.work import Work, digest
 
@@ -67,9 +67,7 @@ class FromText(Setup):
         if not work.get("text"):
             train, valid = ([(*pair, "") for pair in pairs] for pairs in (self.train, self.valid))
             text = text_folder.for_new_model(train, valid, plan.preset, plan.text_folder)
-            for language in (layout.TARGET, layout.DRAFT):
-                flags = text_folder.binarising(plan.text_folder, language, plan.data)
-                run_stock("preprocess", flags, work.folder / "preprocess.log")
+            binarise(plan, with_drafts=True)
             work.finish("text", asdict(text))
         self.plan = replace(plan, text=Prepared(**work.get("text"))).fitted()
 

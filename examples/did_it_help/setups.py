@@ -6,9 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import torch
-
-from fairseq_delib.training.plan import Plan, choose_workers
+from fairseq_delib.training.plan import Plan, choose_workers, uses_gpu
 from fairseq_delib.training.presets import Preset
 from fairseq_delib.training.work import Work
 
@@ -21,7 +19,7 @@ class Setup(ABC):
 
     def __init__(self, args: argparse.Namespace, work: Work) -> None:
         self.args, self.work = args, work
-        self.gpu = torch.cuda.is_available() and "--cpu" not in args.fairseq_flags
+        self.gpu = uses_gpu(args.fairseq_flags)
 
     def plan_options(self, preset: Preset) -> dict[str, Any]:
         return {

@@ -67,6 +67,11 @@ class LowerBoundConfig(FairseqDataclass):
         )
 
 
+def teaches_first_pass(cfg: Any) -> bool:
+    """Whether the loss has the first pass's own likelihood, which alone can teach it an order."""
+    return bool(cfg.estimator == "stable" and cfg.first_pass_weight)
+
+
 @register_criterion("deliberation_lower_bound", dataclass=LowerBoundConfig)
 class DeliberationLowerBound(FairseqCriterion):
     """Minimises -Σ_y' P₁(y' | x) log P₂(y | y', x), with drafts y' from the first pass."""
@@ -91,7 +96,9 @@ class DeliberationLowerBound(FairseqCriterion):
             sample["net_input"]["src_lengths"], model.max_decoder_positions()
         )
         turned, given = model.first_pass.turned, sample.get("drafts")
-        draft = partial(self.make_drafts, model, limits) if given is None else turned(given)
+        draft: Any = partial(self.make_drafts, model, limits)
+        if given is not None:
+            draft = turned(model.first_pass.shortened(given))
         passes: Deliberated = model(**sample["net_input"], draft=draft, features_only=True)
         count = len(passes.drafts) // len(target)
 

@@ -41,7 +41,9 @@ def register_architecture(
                 f"{name} is a two-pass model: add --task deliberation",
             )
             dictionaries = task.source_dictionary, task.target_dictionary
-            given = backbone.given(vars(args))
+            # A checkpoint's `args` say whether it polishes. A new model's do not.
+            given = {"polishes": bool(getattr(task.cfg, "draft_lang", None))}
+            given |= backbone.given(vars(args))
             if path := getattr(args, "warm_start", None):
                 parent = Parent.load(path, cls, *dictionaries)
                 model = cls(parent.config_with(given), *dictionaries)

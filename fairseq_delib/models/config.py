@@ -1,4 +1,4 @@
-"""The settings that define a model. Each field is a flag, and is saved in the checkpoint."""
+"""The settings that define a model. Each is saved in the checkpoint."""
 
 import argparse
 from collections.abc import Mapping
@@ -42,6 +42,7 @@ class ModelConfig:
     draft_order: str = setting("forward", "in which the first of two passes writes", choices=ORDERS)
     max_source_positions: int = setting(1024, "longest source, in tokens")
     max_target_positions: int = setting(1024, "longest target, in tokens")
+    polishes: bool = False  # It trained with --draft-lang, so this has no flag of its own.
 
     def build_embedding(self, dictionary: Dictionary, dim: int) -> nn.Embedding:
         return ScaledEmbedding(dictionary, dim)
@@ -77,7 +78,7 @@ class ModelConfig:
     @classmethod
     def add_flags(cls, parser: argparse.ArgumentParser, presets: Mapping[str, Any]) -> None:
         """Flags that the user leaves out stay unset, so that a warm start can tell them apart."""
-        for item in fields(cls):
+        for item in (item for item in fields(cls) if "help" in item.metadata):
             follows = item.metadata.get("follows")
             default = presets.get(item.name, flag(follows) if follows else item.default)
             help = f"{item.metadata['help']} (default: {default})"

@@ -77,6 +77,12 @@ class Decoder(FairseqIncrementalDecoder):
         """`text` (B, T) in the order in which this decoder writes it, or back in reading order."""
         return text.gather(1, self.word_order(text)) if self.reverses else text
 
+    def shortened(self, text: Tensor) -> Tensor:
+        """`text` (B, T), without the words that this decoder has no positions for."""
+        text = text[:, : self.max_positions()].clone()
+        text[:, -1].masked_fill_(text[:, -1].ne(self.dictionary.pad()), self.dictionary.eos())
+        return text
+
     def log_probs(self, text: Tensor, encoded: Encoded, temperature: float = 1.0) -> Tensor:
         """Each word's log-probability (B, T), and 0 on padding. Both are in reading order."""
         written = self.turned(text)

@@ -52,7 +52,8 @@ class Parent:
     def config_with(self, given: dict[str, Any]) -> ModelConfig:
         """The parent's config. Flags may change only what its weights do not depend on."""
         inherited = asdict(self.config)
-        free = ("dropout", "dropout_out", "positions", *(["draft_order"] * (self.passes == 1)))
+        free: tuple[str, ...] = ("dropout", "dropout_out", "positions", "polishes")
+        free += ("draft_order",) * (self.passes == 1)
         for name, value in given.items():
             require(
                 value == inherited[name] or name.endswith(free),

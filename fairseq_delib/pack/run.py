@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from fairseq_delib import folder as layout
-from fairseq_delib.checkpoints import polishes
 from fairseq_delib.errors import InputError
 from fairseq_delib.pack.data_bin import Language
 from fairseq_delib.pack.fit import Evidence
@@ -47,8 +46,7 @@ class Packer:
                 shutil.copyfile(original, folder / name)
             checkpoint.write(folder / layout.WEIGHTS)
             checksum = layout.codes_checksum(folder, settings)
-            drafts = layout.POLISHED if polishes(checkpoints[0]) else layout.OWN
-            layout.Manifest(settings, decoding, checksum, drafts).write(folder)
+            layout.Manifest(settings, decoding, checksum).write(folder)
             layout.open_codec(folder)
 
     def decoding(self, **given: float | None) -> layout.Decoding:

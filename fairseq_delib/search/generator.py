@@ -77,6 +77,11 @@ class Generator:
         self.symbols = Symbols.of(models[0].first_pass.dictionary)
         self.eos = self.symbols.eos  # fairseq's commands read this
 
+    @property
+    def needs_drafts(self) -> bool:
+        """Whether its second pass learnt from another system's drafts, and never saw its own."""
+        return self.passes > 1 and any(model.config.polishes for model in self.models)
+
     def compile(self, int8: bool = False) -> None:
         """For models whose weights will not change again."""
         for model in self.models:
@@ -101,6 +106,8 @@ class Generator:
         if given is None:
             drafts = self._beam_search(readers, self.draft_settings, limits)
         else:
+            for model in self.models:
+                given = model.first_pass.shortened(given)
             drafts = Hypotheses.given(given, torch.zeros_like(given).float(), self.symbols.pad)
         best = readers[0].decoder.turned(drafts.best().to(source.device))
         second = [

@@ -17,7 +17,7 @@ from fairseq.optim import FairseqOptimizer
 from fairseq.optim.amp_optimizer import AMPOptimizer
 from fairseq.tasks import register_task
 
-from fairseq_delib.criterions.lower_bound import DeliberationLowerBound
+from fairseq_delib.criterions.lower_bound import DeliberationLowerBound, teaches_first_pass
 from fairseq_delib.criterions.one_pass import Result, blockwise
 from fairseq_delib.errors import require
 from fairseq_delib.models.model import DeliberationModel, Model
@@ -102,9 +102,7 @@ class DeliberationTask(ScoredTask):
             folder, *shards = utils.split_paths(self.cfg.data)
             require(not shards, "--draft-lang needs all the data in one folder")
             prefix = Path(folder, f"{split}.{self.cfg.source_lang}-{language}.{language}")
-            self.datasets[split] = DraftedPairs(
-                self.datasets[split], prefix, self.max_positions()[1]
-            )
+            self.datasets[split] = DraftedPairs(self.datasets[split], prefix)
 
     def build_dataset_for_inference(self, *args: Any, **kwargs: Any) -> Any:
         require(not self.cfg.draft_lang, "--draft-lang needs binarised text: use fairseq-generate")
@@ -117,9 +115,8 @@ class DeliberationTask(ScoredTask):
                 isinstance(criterion, DeliberationLowerBound),
                 "a two-pass model trains with --criterion deliberation_lower_bound",
             )
-            learns_order = criterion.cfg.estimator == "stable" and criterion.cfg.first_pass_weight
             require(
-                learns_order
+                teaches_first_pass(criterion.cfg)
                 or self.model.inherits_draft_order
                 or not self.model.first_pass.reverses,
                 "--draft-order reversed is learnt from the first pass's own likelihood, which "
@@ -192,6 +189,10 @@ class DeliberationTask(ScoredTask):
             generator.build = stock
         else:
             generator = Generator(models, settings, **drafting)
+        require(
+            self.cfg.draft_lang or not generator.needs_drafts,
+            "this model polishes another system's output: add --draft-lang, or --passes 1",
+        )
         if chosen("print_alignment") or chosen("replace_unk"):
             generator.alignment = str(chosen("print_alignment", "hard"))
         int8 = self.cfg.precision == "int8"

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import torch
 from fairseq.data import LanguagePairDataset, data_utils
 from torch.nn.utils.rnn import pad_sequence
 
@@ -13,10 +12,9 @@ from fairseq_delib.errors import require
 class DraftedPairs(LanguagePairDataset):
     """Its batches also have `drafts` (B, T'), in reading order and padded on the right."""
 
-    def __init__(self, pairs: LanguagePairDataset, prefix: Path, positions: int) -> None:
+    def __init__(self, pairs: LanguagePairDataset, prefix: Path) -> None:
         self.__dict__.update(vars(pairs))
         self.drafts = data_utils.load_indexed_dataset(str(prefix), self.tgt_dict)
-        self.most_words = positions - 1
         require(
             self.drafts is not None,
             f"--draft-lang needs {prefix}.bin: binarise the drafts as targets of that language, "
@@ -30,7 +28,6 @@ class DraftedPairs(LanguagePairDataset):
     def collater(self, samples: list[dict[str, Any]], pad_to_length: Any = None) -> Any:
         batch = super().collater(samples, pad_to_length)
         if batch:
-            drafts = (self.drafts[index] for index in batch["id"].tolist())
-            rows = [torch.cat([draft[:-1][: self.most_words], draft[-1:]]) for draft in drafts]
+            rows = [self.drafts[index] for index in batch["id"].tolist()]
             batch["drafts"] = pad_sequence(rows, True, self.tgt_dict.pad())
         return batch

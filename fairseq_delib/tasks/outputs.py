@@ -45,8 +45,9 @@ class FolderText:
         """Each pass's text. Any `drafts` stand for the first's."""
         by_line = [*map(self.codec.segments, lines, drafts or repeat(None))]
         segments = [segment for parts in by_line for segment in parts]
+        unchanged = drafts or [""] * len(lines)  # for the lines that have nothing to decode
         if not segments:
-            return [drafts or [""] * len(lines)] * generator.passes
+            return [unchanged] * generator.passes
         sources = padded([segment.pieces for segment in segments], self.source, device)
         given = padded_drafts(segments, self.target, device)
         outputs = []
@@ -55,8 +56,6 @@ class FolderText:
                 segment.text_of([self.target[token] for token in row])
                 for segment, row in zip(segments, found, strict=True)
             )
-            outputs.append([paragraphs.join([*islice(texts, len(parts))]) for parts in by_line])
-        if drafts and generator.passes > 1:
-            rows = zip(by_line, outputs[1], drafts, strict=True)
-            return [drafts, [output if parts else draft for parts, output, draft in rows]]
-        return outputs
+            rows = zip(map(len, by_line), unchanged, strict=True)
+            outputs.append([paragraphs.join([*islice(texts, n)]) if n else x for n, x in rows])
+        return [drafts, outputs[1]] if drafts and generator.passes > 1 else outputs

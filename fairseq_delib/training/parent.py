@@ -21,6 +21,7 @@ class Parent:
     folder: Path
     manifest: layout.Manifest
     passes: int
+    reverses: bool  # its drafts
     preset: Preset
     most_pieces: int  # on a side of a training pair
 
@@ -47,7 +48,8 @@ class Parent:
             settings["max_target_positions"] - 1,
             preset.batch_tokens - 1,
         )
-        return Parent(folder, manifest, kind.passes, preset, most_pieces)
+        reverses = settings.get("draft_order") == "reversed"
+        return Parent(folder, manifest, kind.passes, reverses, preset, most_pieces)
 
     def check(self, out: Path, passes: int) -> None:
         mine, theirs = self.folder.resolve(), out.resolve()

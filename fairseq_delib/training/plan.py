@@ -9,9 +9,10 @@ from typing import Self
 import torch
 
 from fairseq_delib import folder as layout
+from fairseq_delib.criterions.lower_bound import teaches_first_pass
 from fairseq_delib.training import validation
 from fairseq_delib.training.courses import BRIEF, FEWEST_EPOCHS_FOR_THOROUGH, THOROUGH, Course
-from fairseq_delib.training.flags import by_name, for_stage
+from fairseq_delib.training.flags import by_name, for_stage, parse
 from fairseq_delib.training.parent import Parent
 from fairseq_delib.training.prepare import Prepared
 from fairseq_delib.training.presets import Preset
@@ -22,6 +23,10 @@ FEWEST_VALIDATIONS = 4  # in a stage, where they are cheap
 STAGE_OVERHEAD_SECONDS = 8.0
 SHORTEST_STAGE_SECONDS = 1.0
 MOST_CPU_WORKERS = 4  # More would make the updates too large and too few.
+
+
+def uses_gpu(flags: list[str]) -> bool:
+    return torch.cuda.is_available() and "--cpu" not in flags
 
 
 def choose_workers(gpu: bool) -> int:
@@ -72,14 +77,11 @@ class Plan:
 
     def fitted(self) -> Self:
         """With the courses that suit it. Text for fine-tuning is too little for a thorough one."""
-        given = by_name(self.user_flags)
-        # Only the first pass's own likelihood can teach it a new direction.
-        teaches = (
-            given.get("--estimator") != "paper" and float(given.get("--first-pass-weight", 1)) > 0
-        )
-        reverses = teaches and self._epochs_in(self.seconds) >= FEWEST_EPOCHS_FOR_THOROUGH
-        is_new = self.passes == 2 and not self.parent
-        return replace(self, thorough=is_new and (reverses or self.polishes))
+        if self.passes == 1 or self.parent:
+            return self
+        has_time = self._epochs_in(self.seconds) >= FEWEST_EPOCHS_FOR_THOROUGH
+        reverses = has_time and teaches_first_pass(parse(self._stage(1).flags))
+        return replace(self, thorough=reverses or self.polishes)
 
     def course(self, index: int) -> Course:
         courses = THOROUGH if self.thorough else BRIEF
@@ -134,7 +136,9 @@ class Plan:
             return ["--draft-lang", layout.DRAFT]
         flags: list[object] = ["--train-draft-max-len-a", self.text.max_len_a]
         flags += ["--train-draft-max-len-b", self.text.max_len_b]
-        if self.thorough:  # G1 would add an eighth to the time.
+        if self.thorough or (
+            self.parent and self.parent.reverses
+        ):  # G1 would add an eighth to the time.
             flags += ["--draft-order", "reversed", "--reward-weight", 0]
         return flags
 

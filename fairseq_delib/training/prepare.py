@@ -86,6 +86,9 @@ def prepare(
         write_text(folder / name, "".join(f"{piece} {count}\n" for piece, count in entries))
 
     codec = Codec(codes, counts, TextSettings(MAX_PIECES, MAX_PIECES))
+    if len(train[0]) > 2:  # A draft may have pieces that no pair has, which must be spelled out.
+        writer = Writer(folder, summarizes)
+        writer.write_train([*map(codec.subwords.pieces, texts)] for texts in hidden)
     writer.write_valid(codec.training_pair(pair, generator, practise=False) for pair in valid)
     return writer.summary()
 

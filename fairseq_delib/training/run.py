@@ -4,8 +4,6 @@ import math
 import time
 from dataclasses import asdict, dataclass, replace
 
-import torch
-
 from fairseq_delib import folder as layout
 from fairseq_delib.checkpoints import Checkpoint
 from fairseq_delib.errors import require
@@ -15,7 +13,7 @@ from fairseq_delib.training.commands import Progress, run_stock, say
 from fairseq_delib.training.flags import by_name, parse
 from fairseq_delib.training.outcome import judge
 from fairseq_delib.training.parent import Parent
-from fairseq_delib.training.plan import STAGES, Plan, Stage, choose_workers
+from fairseq_delib.training.plan import STAGES, Plan, Stage, choose_workers, uses_gpu
 from fairseq_delib.training.prepare import Prepared
 from fairseq_delib.training.presets import PRESETS, choose_preset
 from fairseq_delib.training.work import Work, digest
@@ -37,7 +35,7 @@ class Run:
 
     def complete(self) -> None:
         work, parent = self.work, self.parent
-        gpu = torch.cuda.is_available() and "--cpu" not in self.fairseq_flags
+        gpu = uses_gpu(self.fairseq_flags)
         name = None if parent else self._preset_name(gpu)
         preset = parent.preset if parent else PRESETS[str(name)]
         plan = Plan(
@@ -92,10 +90,10 @@ class Run:
         outcome = judge(plan, self.insists)
         Checkpoint.read(outcome.checkpoint).write(work.out / layout.WEIGHTS)
         is_new = not (work.out / layout.MANIFEST).exists()  # Its owner may have edited an old one.
-        if is_new or outcome.drafts != work.get("drafts", layout.OWN):
+        if is_new or outcome.keeps_drafts != work.get("keeps drafts", False):
             settings = plan.text_folder if is_new else work.out
-            text_folder.copy_settings(settings, work.out, outcome.drafts)
-            work.finish("drafts", outcome.drafts)
+            text_folder.copy_settings(settings, work.out, outcome.keeps_drafts)
+            work.finish("keeps drafts", outcome.keeps_drafts)
         say(outcome.message)
 
     def _prepare(self, plan: Plan) -> None:
@@ -109,11 +107,15 @@ class Run:
         else:
             text = text_folder.for_new_model(self.train, valid, plan.preset, folder)
 
-        for language in (layout.TARGET, layout.DRAFT)[: 1 + plan.polishes]:
-            flags = text_folder.binarising(folder, language, plan.data)
-            run_stock("preprocess", flags, self.work.folder / "preprocess.log")
+        binarise(plan, with_drafts=plan.polishes)
         self.work.finish("preparation time", time.monotonic() - self.started)
         self.work.finish("text", asdict(text))
+
+
+def binarise(plan: Plan, with_drafts: bool) -> None:
+    for language in (layout.TARGET, layout.DRAFT)[: 1 + with_drafts]:
+        flags = text_folder.binarising(plan.text_folder, language, plan.data)
+        run_stock("preprocess", flags, plan.work / "preprocess.log")
 
 
 def train_stage(stage: Stage, work: Work) -> None:

@@ -67,13 +67,13 @@ def binarising(folder: Path, language: str, destination: Path) -> list[object]:
     return [*flags, "--srcdict", source, "--tgtdict", target]
 
 
-def copy_settings(folder: Path, destination: Path, drafts: str = layout.OWN) -> None:
+def copy_settings(folder: Path, destination: Path, keeps_drafts: bool = False) -> None:
     """All of a model folder but its weights. The manifest is last, as it marks a whole folder."""
     manifest = layout.Manifest.read(folder)
     for name in layout.text_files(manifest.text):
         with replacing(destination / name) as partial:
             partial.write_bytes((folder / name).read_bytes())
-    replace(manifest, drafts=drafts).write(destination)
+    replace(manifest, keeps_drafts=keeps_drafts).write(destination)
 
 
 def _widened(old: layout.Settings, text: Prepared, *limits: str) -> layout.Settings:

@@ -11,8 +11,21 @@ from fairseq_delib.training.prepare import Prepared
 from fairseq_delib.training.presets import PRESETS
 from fairseq_delib.training.validation import Measure
 
-PARENT = SimpleNamespace(folder=Path("parent"), passes=1)
+PARENT = SimpleNamespace(folder=Path("parent"), passes=1, reverses=False)
 FULL, LOW = "0.006", "0.001"
+
+
+def planned(**options):
+    usual = {"parent": None, "passes": 2, "gpu": False, "workers": 1, "user_flags": []}
+    text = Prepared(target_pieces=10**6, batch_pieces=10**6)
+    return Plan(
+        PRESETS["rnn-tiny"],
+        Path(),
+        measure=Measure(),
+        optimizer="adam",
+        text=text,
+        **usual | options,
+    ).fitted()
 
 
 @pytest.mark.parametrize(
@@ -22,6 +35,7 @@ FULL, LOW = "0.006", "0.001"
         ({"seconds": 1e6}, [FULL, FULL], "reversed"),
         ({"seconds": 60}, [FULL, LOW], None),
         ({"user_flags": ["--estimator", "paper"]}, [FULL, LOW], None),
+        ({"user_flags": ["--first-pass-weight=0"]}, [FULL, LOW], None),
         ({"polishes": True, "seconds": 60}, [FULL, FULL], None),
         ({"passes": 1}, [FULL], None),
         ({"parent": PARENT}, [LOW, LOW], None),
@@ -29,17 +43,15 @@ FULL, LOW = "0.006", "0.001"
     ],
 )
 def test_only_a_new_model_with_time_enough_learns_to_draft_backwards(options, rates, order):
-    usual = {"parent": None, "passes": 2, "gpu": False, "workers": 1, "user_flags": []}
-    text = Prepared(target_pieces=10**6, batch_pieces=10**6)
-    plan = Plan(
-        PRESETS["rnn-tiny"],
-        Path(),
-        measure=Measure(),
-        optimizer="adam",
-        text=text,
-        **usual | options,
-    ).fitted()
+    plan = planned(**options)
     stages = [by_name(stage.flags) for stage in plan.stages()]
     assert [flags["--lr"] for flags in stages] == rates
     assert stages[-1].get("--draft-order") == order
     assert sum(plan.course(index).time_share for index in range(len(stages))) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(("reverses", "reward_weight"), [(True, "0"), (False, None)])
+def test_fine_tuning_keeps_the_loss_that_goes_with_the_order(reverses, reward_weight):
+    parent = SimpleNamespace(folder=Path("parent"), passes=2, reverses=reverses)
+    (stage,) = planned(parent=parent).stages()
+    assert by_name(stage.flags).get("--reward-weight") == reward_weight

@@ -11,7 +11,9 @@ import toy_text
 
 import fairseq_delib
 from fairseq_delib.cli.main import main
+from fairseq_delib.text.dictionary import read_counts
 from fairseq_delib.training import run
+from fairseq_delib.training.prepare import prepare
 
 ENDINGS = ["oui", "non", "merci"]
 
@@ -63,6 +65,8 @@ def test_fairseq_generate_reads_binarised_drafts(polisher, tmp_path):
         assert printed[f"E-{index}_0"] == draft
     with pytest.raises(fairseq_delib.InputError, match="--draft-lang needs .*valid.src-mt.mt.bin"):
         stock.run("generate", work / "bin", *flags, "--draft-lang", "mt")
+    with pytest.raises(fairseq_delib.InputError, match="add --draft-lang"):
+        stock.run("generate", work / "bin", *flags)
 
 
 def test_a_line_that_cannot_be_polished_keeps_its_draft(polisher, caplog):
@@ -92,11 +96,24 @@ def test_drafts_as_editors_save_them_give_the_same_text(polisher, command, tmp_p
     assert command(*arguments, saved).out == command(*arguments, polisher.drafts).out
 
 
-def test_a_packed_polisher_still_needs_drafts(polisher, command, refusal, tmp_path):
-    work = polisher.folder / "work"
+def test_an_averaged_and_packed_polisher_still_needs_drafts(polisher, command, refusal, tmp_path):
+    work, mean = polisher.folder / "work", tmp_path / "mean.pt"
+    checkpoints = [work / f"two-pass/checkpoint_{name}.pt" for name in ("best", "last")]
+    assert command("average", *checkpoints, "-o", mean).status == 0
     flags = ["--data", work / "bin", "--out", tmp_path / "packed", "--tokenizer", "space"]
-    assert command("pack", work / "two-pass/checkpoint_best.pt", *flags, "--unchecked").status == 0
+    assert command("pack", mean, *flags, "--unchecked").status == 0
     assert "with --drafts" in refusal("translate", tmp_path / "packed", "-i", polisher.source)
+
+
+def test_a_training_draft_is_cut_as_a_later_one_will_be(tmp_path):
+    """No pair has the piece "chev", which is only a step towards longer ones."""
+    draft = "chev 12345"
+    rows = [("horse 12345", "chevaux chevre 12345", draft)] * 20
+    prepare(rows, rows[:1], 100, tmp_path)
+    known = read_counts(tmp_path / "dict.txt")
+    for split in ("train", "valid"):
+        pieces = (tmp_path / f"{split}.draft").read_text(encoding="utf-8").split()
+        assert set(pieces) <= known.keys() and "1" not in "".join(pieces)
 
 
 def test_translate_refuses_drafts_that_do_not_fit(polisher, refusal, tmp_path):

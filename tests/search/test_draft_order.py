@@ -178,6 +178,17 @@ def test_a_given_draft_is_read_as_the_models_own_would_be(arch):
     assert not other.scores.allclose(own.scores)
 
 
+def test_a_given_draft_is_cut_to_the_positions_that_the_model_has():
+    model = toys.model("delib_transformer", draft_order="reversed", max_target_positions=12)
+    criterion = DeliberationLowerBound(LowerBoundConfig(sentence_avg=False), toys.task())
+    words = [4, 5, 6, 7] * 5
+    long, cut = (toys.sentence(x).repeat(len(SOURCE), 1) for x in (words, words[:11]))
+    generator = Generator([model], SEARCH, 2)
+    with torch.no_grad():
+        assert_close(*(vars(generator.search(generator.draft(SOURCE, x))) for x in (long, cut)))
+        assert_close(*(criterion(model, SAMPLE | {"drafts": x})[0] for x in (long, cut)))
+
+
 def test_what_cannot_be_reversed_is_refused(tmp_path):
     model, twin = twins("delib_rnnsearch")
     with pytest.raises(InputError, match="needs a two-pass --arch"):
