@@ -22,6 +22,7 @@ FEWEST_VALIDATIONS = 4  # in a stage, where they are cheap
 # What a stage takes beyond training and validation: start-up, and the last save.
 STAGE_OVERHEAD_SECONDS = 8.0
 SHORTEST_STAGE_SECONDS = 1.0
+ENOUGH_UPDATES = 4000  # of one pass; beyond it, the batches grow
 MOST_CPU_WORKERS = 4  # More would make the updates too large and too few.
 
 
@@ -61,6 +62,7 @@ class Plan:
     seconds: float | None = None  # for all the stages together
     polishes: bool = False  # The text comes with drafts.
     thorough: bool = False
+    begun_batch: int | None = None  # A run counts its progress in updates, so it keeps their size.
 
     @property
     def text_folder(self) -> Path:
@@ -110,7 +112,7 @@ class Plan:
             --label-smoothing 0.1 --optimizer {self.optimizer} --clip-norm 1
             --lr {preset.rates[course.gentle]} --max-update {self._updates(index)}
             --lr-scheduler budget
-            --max-tokens {preset.batch_tokens} --required-batch-size-multiple 1
+            --max-tokens {self.batch_tokens} --required-batch-size-multiple 1
             --save-interval-updates {self._validation_interval(index)} --keep-interval-updates 1
             --save-interval 1000000 --validate-interval 1000000 --no-epoch-checkpoints
             --log-format json --log-interval 20 --num-workers 0
@@ -155,8 +157,16 @@ class Plan:
         return flag in by_name(self.user_flags)
 
     @property
+    def batch_tokens(self) -> int:
+        """Small batches make the most of a short run. In a long one, they are noisy and slow."""
+        epochs = min(self.course(0).epochs, self._epochs_in(self._seconds(0)))
+        wanted = round(epochs * self.text.batch_pieces / ENOUGH_UPDATES / self.workers, -2)
+        least = self.preset.batch_tokens
+        return self.begun_batch or min(max(int(wanted), least), least * self.preset.batch_growth)
+
+    @property
     def _update_tokens(self) -> int:
-        return self.workers * self.preset.batch_tokens
+        return self.workers * self.batch_tokens
 
     def _updates(self, index: int) -> int:
         epochs, (fewest, most), *_ = self.course(index)

@@ -14,6 +14,7 @@ class Preset:
     core_speed: int  # roughly, target pieces a second on a CPU core: only to foresee overfitting
     summarizes: bool = False
     cpu_optimizer: str = "adam"  # Muon's own cost grows with the layers' width.
+    batch_growth: int = 1  # how many times `batch_tokens` a long run may take
 
     def optimizer(self, gpu: bool) -> str:
         return "adam" if gpu else self.cpu_optimizer
@@ -37,7 +38,9 @@ def _transformer(
 
 
 PRESETS = {
-    "rnn-tiny": Preset(*_rnn(128, 128), 4000, 1000, (6e-3, 1e-3), 6500, cpu_optimizer="muon"),
+    "rnn-tiny": Preset(
+        *_rnn(128, 128), 4000, 1000, (6e-3, 1e-3), 6500, cpu_optimizer="muon", batch_growth=3
+    ),
     "rnn-small": Preset(*_rnn(256, 384), 8000, 2000, (2e-3, 7e-4), 1200),
     "summarization": Preset(*_rnn(128, 128), 8000, 3000, (4e-3, 1e-3), 1000, summarizes=True),
     "transformer-tiny": Preset(*_transformer(128, 256, (4, 4), 4), 6000, 2000, (3e-3, 1e-3), 4000),

@@ -83,7 +83,9 @@ class Run:
         # The first stage and the kind of second are settled once that has started.
         settled = work.has_checkpoints(STAGES[1])
         plan = replace(plan, thorough=work.get("thorough", False)) if settled else plan.fitted()
+        plan = replace(plan, begun_batch=work.get("batch") if work.has_checkpoints() else None)
         work.finish("thorough", plan.thorough)
+        work.finish("batch", plan.batch_tokens)
         for stage in plan.stages()[-1:] if settled else plan.stages():
             train_stage(stage, work)
 

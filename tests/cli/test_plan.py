@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from fairseq_delib.training.flags import by_name
+from fairseq_delib.training.flags import by_name, parse
 from fairseq_delib.training.plan import Plan
 from fairseq_delib.training.prepare import Prepared
 from fairseq_delib.training.presets import PRESETS
@@ -15,9 +15,9 @@ PARENT = SimpleNamespace(folder=Path("parent"), passes=1, reverses=False)
 FULL, LOW = "0.006", "0.001"
 
 
-def planned(**options):
+def planned(pieces=10**6, **options):
     usual = {"parent": None, "passes": 2, "gpu": False, "workers": 1, "user_flags": []}
-    text = Prepared(target_pieces=10**6, batch_pieces=10**6)
+    text = Prepared(target_pieces=pieces, batch_pieces=pieces)
     return Plan(
         PRESETS["rnn-tiny"],
         Path(),
@@ -55,3 +55,23 @@ def test_fine_tuning_keeps_the_loss_that_goes_with_the_order(reverses, reward_we
     parent = SimpleNamespace(folder=Path("parent"), passes=2, reverses=reverses)
     (stage,) = planned(parent=parent).stages()
     assert by_name(stage.flags).get("--reward-weight") == reward_weight
+
+
+@pytest.mark.parametrize(
+    ("options", "tokens"),
+    [
+        ({"pieces": 100_000}, 1000),
+        ({"pieces": 500_000}, 2500),
+        ({"pieces": 500_000, "workers": 2}, 1200),
+        ({"pieces": 10**8}, 3000),
+        ({"pieces": 10**8, "seconds": 60}, 1000),
+        ({"pieces": 500_000, "begun_batch": 1000}, 1000),
+    ],
+)
+def test_only_a_long_run_takes_larger_batches_and_it_has_as_many_epochs(options, tokens):
+    plan = planned(**options)
+    for index, stage in enumerate(plan.stages()):
+        args, course = parse(stage.flags), plan.course(index)
+        updates = course.epochs * options["pieces"] / tokens / plan.workers
+        assert args.max_tokens == tokens
+        assert args.max_update == pytest.approx(min(updates, course.updates[1]), abs=1)
