@@ -14,7 +14,7 @@ from fairseq_delib.loaded import Loaded
 from fairseq_delib.ops.cores import Result
 from fairseq_delib.results import Attention, Decoded, Written
 from fairseq_delib.search.alignment import attention
-from fairseq_delib.search.beam import Hypotheses
+from fairseq_delib.search.hypotheses import Hypotheses
 from fairseq_delib.search.rescoring import list_log_probs
 from fairseq_delib.tasks.tensors import numbered, padded_drafts
 from fairseq_delib.text.codec import Segment

@@ -52,7 +52,7 @@ class Trial:
         add("control", "Control: one pass, trained as long", control)
         add("parent", "The one-pass parent", parent)
         add("two-pass", "**Two passes**", both)
-        add("unaided", "Its second pass, choosing alone", both, draft_weight=0)
+        add("unaided", "Its second pass, without advice", both, draft_weight=0)
         add("first-pass", "Its first pass, at the same beam", both, passes=1)
         add("drafts", "Its drafts", both, passes=1, beam=Decoding.draft_beam)
         if "empty" not in skipped:

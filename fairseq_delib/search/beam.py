@@ -1,15 +1,14 @@
-"""Batched beam search that finds what fairseq's `SequenceGenerator` finds.
+"""Batched beam search that, without advice, finds what fairseq's `SequenceGenerator` finds.
 
 Of a sentence's best k continuations, those that end it are finished. The best k that do not end it
 go on. A sentence stops at k finished hypotheses.
 
-The model offers k + 1 words for each hypothesis. The rest is bookkeeping on a few numbers, for
-which numpy's calls are several times cheaper than torch's.
+The model offers at least k + 1 words for each hypothesis. The rest is bookkeeping on a few numbers,
+for which numpy's calls are several times cheaper than torch's.
 """
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -17,49 +16,24 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from fairseq_delib.errors import require
-from fairseq_delib.models.decoder import Decoder
+from fairseq_delib.search.advice import OFFERS, Advice
 from fairseq_delib.search.ensemble import Candidates, Ensemble, Floats, Integers, worth_dropping
+from fairseq_delib.search.hypotheses import Hypotheses
 from fairseq_delib.search.paths import Paths
 from fairseq_delib.search.settings import SearchSettings, Symbols
 from fairseq_delib.search.step import Reader
 
 
-@dataclass(frozen=True)
-class Hypotheses:
-    """Each sentence's K finished hypotheses, best first, on the CPU."""
-
-    tokens: Tensor  # (B, K, T), ending with EOS, then padding
-    log_probs: Tensor  # (B, K, T), 0 on padding
-    scores: Tensor  # (B, K), -inf where the search found fewer than K
-    lengths: Tensor  # (B, K)
-
-    @staticmethod
-    def given(text: Tensor, log_probs: Tensor, pad: int) -> "Hypotheses":
-        """One for each sentence, from `text` and `log_probs` (B, T)."""
-        lengths = text.ne(pad).sum(dim=1)
-        parts = (text, log_probs, log_probs.sum(dim=1) / lengths, lengths)
-        return Hypotheses(*(part[:, None].cpu() for part in parts))
-
-    def turned(self, writer: Decoder) -> "Hypotheses":
-        """In reading order, from the order in which `writer` wrote them."""
-        if not writer.reverses:
-            return self
-        order = writer.word_order(self.tokens.flatten(0, 1)).view_as(self.tokens)
-        tokens, log_probs = self.tokens.gather(2, order), self.log_probs.gather(2, order)
-        return Hypotheses(tokens, log_probs, self.scores, self.lengths)
-
-    def best(self, count: int = 1) -> Tensor:
-        """(B * count, T). Where there are too few hypotheses, the best one stands in."""
-        tokens = self.tokens[:, :count, : int(self.lengths[:, :count].max())]
-        found = self.lengths[:, :count, None] > 0
-        return torch.where(found, tokens, tokens[:, :1]).flatten(0, 1)
-
-
 @torch.no_grad()
 def beam_search(
-    readers: Sequence[Reader], symbols: Symbols, settings: SearchSettings, limits: Tensor
+    readers: Sequence[Reader],
+    symbols: Symbols,
+    settings: SearchSettings,
+    limits: Tensor,
+    keeps_offers: bool = False,
+    advice: Advice | None = None,
 ) -> Hypotheses:
-    """`limits` (B,) is each sentence's most words before EOS."""
+    """`limits` (B,) is each sentence's most words before EOS. `advice` changes only the scores."""
     require(
         settings.min_len <= limits.min(),
         f"--min-len {settings.min_len} is above the length that --max-len-a and --max-len-b allow",
@@ -68,20 +42,26 @@ def beam_search(
     penalties = np.zeros(readers[0].decoder.output.out_features, np.float32)
     penalties[symbols.unk] = -settings.unkpen
     penalties[symbols.banned.numpy()] = -np.inf
-    width = min(settings.beam + 1, len(penalties))
-    beams = _Beams(limits.cpu().numpy(), settings, symbols)
+    width = min(max(settings.beam + 1, OFFERS if keeps_offers or advice else 0), len(penalties))
+    beams = _Beams(limits.cpu().numpy(), settings, symbols, width if keeps_offers else 0)
     words = np.full((len(limits), 1), symbols.eos)
 
     while True:
         penalties[symbols.eos] = -np.inf if beams.step < settings.min_len else 0
-        parents, words = beams.advance(model.candidates(words, penalties, width))
+        offered, log_probs = beams.allowed(model.candidates(words, penalties, width))
+        merits = advice.weigh(offered, log_probs) if advice else log_probs
+        parents, words = beams.advance(offered, log_probs, merits)
         going = beams.going()
         if not len(going):
             return beams.finished()
+        if advice:
+            advice.follow(parents, words)
         if worth_dropping(len(parents) - len(going), len(parents)):
             parents, words = parents[going], words[going]
             beams.select(going)
             model.select(going)
+            if advice:
+                advice.select(going)
         if settings.beam > 1:
             model.follow(parents)
 
@@ -89,45 +69,66 @@ def beam_search(
 class _Beams:
     """The live hypotheses of the sentences still in the batch, and the finished ones of all."""
 
-    def __init__(self, limits: Integers, settings: SearchSettings, symbols: Symbols) -> None:
+    def __init__(
+        self, limits: Integers, settings: SearchSettings, symbols: Symbols, offers: int
+    ) -> None:
         self.count, self.step, self.first_limit = len(limits), 0, limits.min()
-        self.settings, self.symbols, self.limits = settings, symbols, limits
+        self.settings, self.eos, self.limits, self.offers = settings, symbols.eos, limits, offers
         self.owners = np.arange(self.count)
         self.room = np.full(self.count, settings.beam)  # how many more may finish
         self.totals: Floats = np.zeros((self.count, 1), np.float32)  # (B, W)
-        self.paths = Paths(symbols.pad)
-        self.nodes = np.zeros((self.count, 1), np.int64)  # (B, W)
-        self.ended: list[tuple[Integers, Integers, Integers]] = []  # sentences, ranks and nodes
+        self.nodes: Integers = np.zeros((self.count, 1), np.int64)  # (B, W)
+        self.ended: list[tuple[Integers, Integers, Integers, Floats]] = []
+        padding = np.full((1, offers or 1), symbols.pad), np.zeros((1, offers or 1), np.float32)
+        self.paths = Paths(self._values(np.array([0]), *padding))
 
-    def advance(self, candidates: Candidates) -> tuple[Integers, Integers]:
-        """Return the parents and words (B, k) that go on."""
+    def allowed(self, candidates: Candidates) -> tuple[Integers, Floats]:
+        """Their words and log-probabilities, of which a sentence at its limit has only EOS."""
         log_probs, words, ending = candidates
-        (_, hypotheses, width), eos = words.shape, self.symbols.eos
         require(
             not math.isnan(log_probs.max()), "the model's scores are NaN: its weights are damaged"
         )
         if self.step >= self.first_limit:
             last = self.limits == self.step
-            words[last], log_probs[last] = eos, -np.inf
+            words[last], log_probs[last] = self.eos, -np.inf
             log_probs[last, :, 0] = ending[last]
+        return words, log_probs
+
+    def advance(
+        self, words: Integers, log_probs: Floats, merits: Floats
+    ) -> tuple[Integers, Integers]:
+        """Rank `words` (B, W, N) by their `merits`. Return the parents and words that go on."""
+        _, hypotheses, width = words.shape
         self.step += 1
 
-        totals = log_probs + self.totals[:, :, None]
+        def extend(places: Integers) -> Integers:
+            parents = self.nodes.take(places // width)
+            return self.paths.extend(parents, self._values(places, words, log_probs))
+
+        totals = merits + self.totals[:, :, None]
         places = self._best(totals)
-        if (ends := words.take(places) == eos).any():
-            ends &= totals.take(places) > -np.inf
-            self._finish(ends, self.nodes.take(places // width), totals.take(places))
-            totals[words == eos] = -np.inf
+        if (ends := words.take(places) == self.eos).any():
+            sentences, ranks, kept = self._finish(ends & (totals.take(places) > -np.inf))
+            self.ended.append((sentences, ranks, extend(places[kept]), totals.take(places[kept])))
+            totals[words == self.eos] = -np.inf
             places = self._best(totals)
 
-        parents, words, self.totals = places // width, words.take(places), totals.take(places)
-        self.nodes = self.paths.extend(self.nodes.take(parents), words, self.totals)
-        return parents % hypotheses, words
+        self.totals, self.nodes = totals.take(places), extend(places.ravel()).reshape(places.shape)
+        return places // width % hypotheses, words.take(places)
 
     def _best(self, totals: Floats) -> Integers:
         """Where each sentence's best k lie in the flat `totals`: `take` is faster than indexing."""
         order = (-totals).reshape(len(totals), -1).argsort(axis=1, kind="stable")
         return order[:, : self.settings.beam] + np.arange(0, order.size, order.shape[1])[:, None]
+
+    def _values(
+        self, places: Integers, *candidates: NDArray[np.number]
+    ) -> list[NDArray[np.number]]:
+        """Those of the `candidates` at flat `places`, and the rows that they were chosen from."""
+        values = [each.take(places) for each in candidates]
+        if self.offers:
+            values += [each.reshape(-1, self.offers)[places // self.offers] for each in candidates]
+        return values
 
     def going(self) -> Integers:
         return ((self.room > 0) & (self.totals[:, 0] > -np.inf)).nonzero()[0]
@@ -136,22 +137,21 @@ class _Beams:
         for name in ("limits", "owners", "room", "totals", "nodes"):
             setattr(self, name, getattr(self, name)[sentences])
 
-    def _finish(self, ends: NDArray[np.bool_], parents: Integers, totals: Floats) -> None:
+    def _finish(self, ends: NDArray[np.bool_]) -> tuple[Integers, Integers, tuple[Integers, ...]]:
+        """Of the `ends` (B, k) that there is room for: the sentences, the ranks, and where."""
         room_after = self.room[:, None] - ends.cumsum(axis=1)
         kept = (ends & (room_after >= 0)).nonzero()
-        nodes = self.paths.extend(
-            parents[kept], np.full(len(kept[0]), self.symbols.eos), totals[kept]
-        )
-        self.ended.append((self.owners[kept[0]], self.settings.beam - 1 - room_after[kept], nodes))
         self.room = np.maximum(room_after[:, -1], 0)
+        return self.owners[kept[0]], self.settings.beam - 1 - room_after[kept], kept
 
     def finished(self) -> Hypotheses:
         nodes = np.zeros((self.count, self.settings.beam), np.int64)
-        for owners, ranks, ends in self.ended:
-            nodes[owners, ranks] = ends
-        tokens, totals, lengths = self.paths.read(nodes, self.step)
-        divisors = (lengths.clip(min=1) ** self.settings.length_penalty).astype(totals.dtype)
-        scores = np.where(lengths > 0, totals[:, :, -1] / divisors, -np.inf)
-        rows, order = np.arange(self.count)[:, None], (-scores).argsort(axis=1, kind="stable")
-        parts = (tokens, np.diff(totals, prepend=np.float32(0)), scores, lengths)
-        return Hypotheses(*(torch.from_numpy(part[rows, order]) for part in parts))
+        totals = np.full(nodes.shape, -np.inf, self.totals.dtype)
+        for sentences, ranks, ends, sums in self.ended:
+            nodes[sentences, ranks], totals[sentences, ranks] = ends, sums
+        lengths, values = self.paths.read(nodes, self.step)
+        scores = totals / (lengths.clip(min=1) ** self.settings.length_penalty).astype(totals.dtype)
+        order = np.arange(self.count)[:, None], (-scores).argsort(axis=1, kind="stable")
+        ranked = (torch.from_numpy(part[order]) for part in (scores, lengths, *values))
+        best, counts, tokens, log_probs, *offers = ranked
+        return Hypotheses(tokens, log_probs, best, counts, tuple(offers))

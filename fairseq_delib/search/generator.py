@@ -11,11 +11,12 @@ from torch.nn.utils.rnn import pad_sequence
 from fairseq_delib.errors import InputError, require
 from fairseq_delib.models.model import Model
 from fairseq_delib.ops.cores import Item, Result, one_a_core
-from fairseq_delib.search.agreement import agree
+from fairseq_delib.search.advice import Advice
 from fairseq_delib.search.alignment import attention, printed
-from fairseq_delib.search.beam import Hypotheses, beam_search
+from fairseq_delib.search.beam import beam_search
 from fairseq_delib.search.compiled import compile_passes, compiled, open_pass
 from fairseq_delib.search.ensemble import text_log_probs
+from fairseq_delib.search.hypotheses import Hypotheses
 from fairseq_delib.search.results import Results, as_results
 from fairseq_delib.search.settings import SearchSettings, Symbols
 from fairseq_delib.search.step import Reader
@@ -23,7 +24,7 @@ from fairseq_delib.search.step import Reader
 # A row for each sentence: `source`, and any of `target`, `drafts`, `id` and fairseq's constraints.
 Batch = dict[str, Tensor]
 
-# The first pass's share in the final choice, unless one is given. See docs/results.md.
+# The first pass's say in the second's words, unless one is given. See docs/results.md.
 DRAFT_WEIGHTS = {"forward": 0.0, "reversed": 0.4}
 
 
@@ -34,7 +35,6 @@ class LastPass:
     readers: list[Reader]
     limits: Tensor  # (B,)
     drafts: Hypotheses | None = None  # in reading order
-    drafters: list[Reader] | None = None  # the first pass's readers, if it made the drafts
 
     def log_probs(self, target: Tensor) -> Tensor:
         """Each word's log-probability in `target` (B, T), and 0 on padding."""
@@ -104,7 +104,9 @@ class Generator:
         if self.passes == 1:
             return LastPass(readers, limits)
         if given is None:
-            drafts = self._beam_search(readers, self.draft_settings, limits)
+            advises = self.draft_weight > 0
+            drafts = beam_search(readers, self.symbols, self.draft_settings, limits, advises)
+            drafts = drafts.turned(readers[0].decoder)
         else:
             for model in self.models:
                 given = model.first_pass.shortened(given)
@@ -114,19 +116,14 @@ class Generator:
             open_pass(model, best, reader)
             for model, reader in zip(self.models, readers, strict=True)
         ]
-        return LastPass(second, limits, drafts, readers if given is None else None)
+        return LastPass(second, limits, drafts)
 
     def search(self, last: LastPass) -> Hypotheses:
-        found = self._beam_search(last.readers, self.settings, last.limits)
-        if not (self.draft_weight and last.drafters and last.drafts):
-            return found
-        searches = (last.drafters, last.drafts), (last.readers, found)
-        return agree(*searches, self.draft_weight, self.settings)
-
-    def _beam_search(
-        self, readers: list[Reader], settings: SearchSettings, limits: Tensor
-    ) -> Hypotheses:
-        return beam_search(readers, self.symbols, settings, limits).turned(readers[0].decoder)
+        advice = None
+        if last.drafts and last.drafts.offers:
+            advice = Advice(last.drafts, self.models[0].first_pass, self.draft_weight)
+        found = beam_search(last.readers, self.symbols, self.settings, last.limits, advice=advice)
+        return found.turned(last.readers[0].decoder)
 
     def finish(self, last: LastPass, batch: Batch) -> Results:
         """Run the last pass for one of fairseq's commands."""

@@ -1,9 +1,9 @@
 """`--score-reference`, for which the last pass reads a text in place of searching for one."""
 
 from fairseq_delib.errors import require
-from fairseq_delib.search.beam import Hypotheses
 from fairseq_delib.search.compiled import compile_passes
 from fairseq_delib.search.generator import Batch, Generator, LastPass
+from fairseq_delib.search.hypotheses import Hypotheses
 from fairseq_delib.search.results import Results, as_results
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from fairseq_delib.search.beam import Hypotheses
+from fairseq_delib.search.hypotheses import Hypotheses
 
 # For each sentence, its hypotheses, best first.
 Results = list[list[dict[str, Any]]]

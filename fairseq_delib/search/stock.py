@@ -34,7 +34,7 @@ class _ReadyEncoder(FairseqEncoder):
 
 
 class StockSearchGenerator(Generator):
-    """Drafts as usual, and leaves the last pass and the choice to the search that `build` makes."""
+    """Drafts as usual, and leaves the last pass to the search that `build` makes, unadvised."""
 
     build: Callable[[Sequence[PassView]], SequenceGenerator]
 

@@ -1,7 +1,6 @@
 """A first pass that writes from right to left, against its twin that is given reversed text."""
 
 from argparse import Namespace
-from dataclasses import replace
 
 import pytest
 import torch
@@ -97,51 +96,6 @@ def test_the_first_pass_learns_the_reversed_reference(arch):
     )
     assert_close(log["nll_loss"], plain["nll_loss"])
     assert_close(log["first_nll_loss"], reversed_["first_nll_loss"])
-
-
-@torch.no_grad()
-def word_log_probs(decoder, encoded, words):
-    text = torch.tensor([[*words, 2]])
-    logits, _ = decoder(text.roll(1), encoded)
-    return logits[0].log_softmax(dim=1)[range(text.size(1)), text[0]]
-
-
-@pytest.mark.parametrize("arch", ARCHITECTURES)
-@pytest.mark.parametrize(("order", "weight"), [(0, 0.4), (0, 1.0), (1, 0.5)])
-def test_the_final_choice_ranks_both_searches_by_both_passes(arch, order, weight):
-    model, step = twins(arch)[order], 1 if order else -1
-    (last, alone), (_, chosen) = (decoded(model, draft_weight=each) for each in (0, weight))
-    assert not chosen.tokens[:, 0].equal(alone.tokens[:, 0])
-    for row in range(len(SOURCE)):
-        first, second = (x[0].select(torch.tensor([row])) for x in (last.drafters, last.readers))
-        rows = [*alone.tokens[row], *last.drafts.tokens[row]]
-        scores = {}
-        for words in {tuple(tokens[tokens > 2].tolist()) for tokens in rows}:
-            own = word_log_probs(*second[:2], words)
-            other = word_log_probs(*first[:2], words[::step])
-            scores[words] = (1 - weight) * own.mean() + weight * other.mean(), own
-        best = sorted(scores, key=lambda words: -scores[words][0])[: SEARCH.beam]
-        for rank, words in enumerate(best):
-            length = chosen.lengths[row, rank]
-            assert chosen.tokens[row, rank, :length].tolist() == [*words, 2]
-            found = chosen.scores[row, rank], chosen.log_probs[row, rank, :length]
-            assert_close(found, scores[words], atol=1e-4, rtol=0)
-
-
-@pytest.mark.parametrize("arch", ARCHITECTURES)
-@pytest.mark.parametrize("scored_by", [0, 1])
-def test_a_texts_score_does_not_depend_on_which_search_found_it(arch, scored_by):
-    """Beams this wide find every text, so the scores of each pass's own search are known."""
-    model = toys.model(arch, toys.task(words=1), draft_order="reversed")
-    wide = SearchSettings(beam=6, max_len_b=2, temperature=3, unkpen=0.7)
-    source, scores = toys.sentence([4, 4])[None], []
-    for beams in ((6, 6), (1, 6) if scored_by else (6, 1)):
-        generator = Generator([model], replace(wide, beam=beams[0]), beams[1], draft_weight=0.5)
-        with torch.no_grad():
-            last = Generator([model], wide, 1).draft(source)
-            last = replace(last, drafts=generator.draft(source).drafts)
-            scores.append(generator.search(last).scores[0])
-    assert_close(scores[1], scores[0][: len(scores[1])], atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("options", [{"estimator": "paper"}, {"first_pass_weight": 0}])
