@@ -15,7 +15,6 @@ from fairseq_delib.search.generator import Generator
 from fairseq_delib.search.settings import SearchSettings
 from fairseq_delib.tasks.deliberation import DeliberationConfig, DeliberationTask
 from fairseq_delib.tasks.tensors import padded
-from fairseq_delib.text.codec import TextSettings
 from fairseq_delib.text.files import about
 
 
@@ -31,7 +30,7 @@ class Loaded:
         self.int8 = precision == "int8"
         self.codec = layout.open_codec(folders[0])
         self.manifest = layout.Manifest.read(folders[0])
-        _require_matching_files(folders, self.manifest.text)
+        _require_matching_files(folders, self.manifest)
         self.device = _device(device)
         self.source, self.target = (_dictionary(folders[0] / x) for x in layout.DICTIONARIES)
         task = DeliberationTask(DeliberationConfig(), self.source, self.target)
@@ -78,11 +77,17 @@ def _model(path: Path, task: DeliberationTask) -> Model:
         return checkpoint.build(task)
 
 
-def _require_matching_files(folders: Sequence[Path], settings: TextSettings) -> None:
+def _require_matching_files(folders: Sequence[Path], first: layout.Manifest) -> None:
+    settings = first.text
     for folder in folders:
+        manifest = layout.Manifest.read(folder)
         require(
-            layout.Manifest.read(folder).text.pipeline == settings.pipeline,
+            manifest.text.pipeline == settings.pipeline,
             f"{folders[0]} and {folder} cannot be an ensemble: their text settings differ",
+        )
+        require(
+            manifest.keeps_drafts == first.keeps_drafts,
+            f"{folders[0]} and {folder} cannot be an ensemble: only one keeps its drafts",
         )
         for name in (layout.WEIGHTS, *layout.text_files(settings)):
             require((folder / name).is_file(), f"the model folder {folder} has no {name}")

@@ -23,7 +23,7 @@ logger = logging.getLogger("fairseq.trainer")
 # Endings of the model's settings that its weights do not depend on.
 FREE_SETTINGS = ("dropout", "dropout_out", "positions")
 # The saved best score means nothing under others.
-BEST_SCORE_SETTINGS = {"best_checkpoint_metric", "maximize_best_checkpoint_metric"}
+BEST_SCORE_SETTINGS = {"best_checkpoint_metric", "maximize_best_checkpoint_metric", "draft_lang"}
 
 
 def load_checkpoint(

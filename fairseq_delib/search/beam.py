@@ -43,7 +43,7 @@ def beam_search(
     penalties[symbols.unk] = -settings.unkpen
     penalties[symbols.banned.numpy()] = -np.inf
     width = min(max(settings.beam + 1, OFFERS if keeps_offers or advice else 0), len(penalties))
-    beams = _Beams(limits.cpu().numpy(), settings, symbols, width if keeps_offers else 0)
+    beams = _Beams(limits.cpu().numpy(), settings, symbols, width, keeps_offers)
     words = np.full((len(limits), 1), symbols.eos)
 
     while True:
@@ -70,16 +70,22 @@ class _Beams:
     """The live hypotheses of the sentences still in the batch, and the finished ones of all."""
 
     def __init__(
-        self, limits: Integers, settings: SearchSettings, symbols: Symbols, offers: int
+        self,
+        limits: Integers,
+        settings: SearchSettings,
+        symbols: Symbols,
+        width: int,
+        keeps_offers: bool,
     ) -> None:
         self.count, self.step, self.first_limit = len(limits), 0, limits.min()
-        self.settings, self.eos, self.limits, self.offers = settings, symbols.eos, limits, offers
+        self.settings, self.eos, self.limits = settings, symbols.eos, limits
+        self.width, self.keeps_offers = width, keeps_offers
         self.owners = np.arange(self.count)
         self.room = np.full(self.count, settings.beam)  # how many more may finish
         self.totals: Floats = np.zeros((self.count, 1), np.float32)  # (B, W)
         self.nodes: Integers = np.zeros((self.count, 1), np.int64)  # (B, W)
         self.ended: list[tuple[Integers, Integers, Integers, Floats]] = []
-        padding = np.full((1, offers or 1), symbols.pad), np.zeros((1, offers or 1), np.float32)
+        padding = np.full(width, symbols.pad), np.zeros(width, np.float32)
         self.paths = Paths(self._values(np.array([0]), *padding))
 
     def allowed(self, candidates: Candidates) -> tuple[Integers, Floats]:
@@ -98,7 +104,7 @@ class _Beams:
         self, words: Integers, log_probs: Floats, merits: Floats
     ) -> tuple[Integers, Integers]:
         """Rank `words` (B, W, N) by their `merits`. Return the parents and words that go on."""
-        _, hypotheses, width = words.shape
+        hypotheses, width = words.shape[1], self.width
         self.step += 1
 
         def extend(places: Integers) -> Integers:
@@ -126,8 +132,9 @@ class _Beams:
     ) -> list[NDArray[np.number]]:
         """Those of the `candidates` at flat `places`, and the rows that they were chosen from."""
         values = [each.take(places) for each in candidates]
-        if self.offers:
-            values += [each.reshape(-1, self.offers)[places // self.offers] for each in candidates]
+        if self.keeps_offers:
+            rows = places // self.width
+            values += [each.reshape(-1, self.width)[rows, :OFFERS] for each in candidates]
         return values
 
     def going(self) -> Integers:

@@ -69,6 +69,8 @@ class Generator:
             1 <= self.passes <= min(available),
             f"--passes {self.passes} is not possible: the model has {min(available)}",
         )
+        self.needs_drafts, *rest = {self.passes > 1 and model.config.polishes for model in models}
+        require(not rest, "only some of the ensemble polish given drafts: leave some out")
         require(draft_beam >= 1, f"--draft-beam must be at least 1, not {draft_beam}")
         self.draft_weight = DRAFT_WEIGHTS[order] if draft_weight is None else draft_weight
         require(0 <= self.draft_weight <= 1, f"--draft-weight {draft_weight} is not from 0 to 1")
@@ -76,11 +78,6 @@ class Generator:
         self.draft_settings = replace(settings, beam=draft_beam)
         self.symbols = Symbols.of(models[0].first_pass.dictionary)
         self.eos = self.symbols.eos  # fairseq's commands read this
-
-    @property
-    def needs_drafts(self) -> bool:
-        """Whether its second pass learnt from another system's drafts, and never saw its own."""
-        return self.passes > 1 and any(model.config.polishes for model in self.models)
 
     def compile(self, int8: bool = False) -> None:
         """For models whose weights will not change again."""
@@ -104,9 +101,13 @@ class Generator:
         if self.passes == 1:
             return LastPass(readers, limits)
         if given is None:
-            advises = self.draft_weight > 0
-            drafts = beam_search(readers, self.symbols, self.draft_settings, limits, advises)
-            drafts = drafts.turned(readers[0].decoder)
+            drafts = beam_search(
+                readers,
+                self.symbols,
+                self.draft_settings,
+                limits,
+                keeps_offers=self.draft_weight > 0,
+            ).turned(readers[0].decoder)
         else:
             for model in self.models:
                 given = model.first_pass.shortened(given)

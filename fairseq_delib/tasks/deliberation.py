@@ -122,6 +122,7 @@ class DeliberationTask(ScoredTask):
                 "--draft-order reversed is learnt from the first pass's own likelihood, which "
                 "--estimator paper and --first-pass-weight 0 leave out",
             )
+            self._require_drafts(self.model.config.polishes)
             return criterion
         require(
             not isinstance(criterion, DeliberationLowerBound),
@@ -129,6 +130,13 @@ class DeliberationTask(ScoredTask):
         )
         require(not self.cfg.draft_lang, "--draft-lang needs a two-pass --arch")
         return blockwise(criterion) if isinstance(self.model, Model) else criterion
+
+    def _require_drafts(self, needed: bool) -> None:
+        require(
+            self.cfg.draft_lang or not needed,
+            "this model polishes another system's output, so its second pass needs binarised "
+            "drafts and --draft-lang",
+        )
 
     def train_step(
         self,
@@ -189,10 +197,7 @@ class DeliberationTask(ScoredTask):
             generator.build = stock
         else:
             generator = Generator(models, settings, **drafting)
-        require(
-            self.cfg.draft_lang or not generator.needs_drafts,
-            "this model polishes another system's output: add --draft-lang, or --passes 1",
-        )
+        self._require_drafts(generator.needs_drafts)
         if chosen("print_alignment") or chosen("replace_unk"):
             generator.alignment = str(chosen("print_alignment", "hard"))
         int8 = self.cfg.precision == "int8"

@@ -94,7 +94,6 @@ def hide_in_pair(
     source, target, *drafts = texts
     kinds = [_LITERALS, _NAMES] if practise and generator.random() < PRACTICE_SHARE else [_LITERALS]
     free = generator.sample(SLOTS, len(SLOTS))
-    hidden = {}
     for kind in kinds:
         shared = [text for text in kind.findall(source) if text in target]
         if kind is _NAMES:  # Short words are often the same in two languages by chance.
@@ -103,8 +102,10 @@ def hide_in_pair(
             left, right = (_cut_at(text, kind, side) for side in (source, target))
             if free and left and right:
                 slot = free.pop()
-                source, target, hidden[slot] = slot.join(left), slot.join(right), text
-    return source, target, *(hide(draft, hidden) for draft in drafts)
+                source, target = slot.join(left), slot.join(right)
+                # Not by `hide`, which would also find a name inside a longer word.
+                drafts = [slot.join(_cut_at(text, kind, draft) or [draft]) for draft in drafts]
+    return source, target, *drafts
 
 
 def _cut_at(text: str, kind: regex.Pattern[str], line: str) -> tuple[str, str] | None:

@@ -22,7 +22,9 @@ FEWEST_VALIDATIONS = 4  # in a stage, where they are cheap
 # What a stage takes beyond training and validation: start-up, and the last save.
 STAGE_OVERHEAD_SECONDS = 8.0
 SHORTEST_STAGE_SECONDS = 1.0
-ENOUGH_UPDATES = 4000  # of one pass; beyond it, the batches grow
+# Beyond so many updates of one pass, the batches grow, unless the user sizes the run with a flag.
+ENOUGH_UPDATES = 4000
+SIZING_FLAGS = ("--max-update", "--max-tokens", "--batch-size", "--update-freq")
 MOST_CPU_WORKERS = 4  # More would make the updates too large and too few.
 
 
@@ -138,9 +140,8 @@ class Plan:
             return ["--draft-lang", layout.DRAFT]
         flags: list[object] = ["--train-draft-max-len-a", self.text.max_len_a]
         flags += ["--train-draft-max-len-b", self.text.max_len_b]
-        if self.thorough or (
-            self.parent and self.parent.reverses
-        ):  # G1 would add an eighth to the time.
+        # G1 would add an eighth to the time.
+        if self.thorough or (self.parent and self.parent.reverses):
             flags += ["--draft-order", "reversed", "--reward-weight", 0]
         return flags
 
@@ -159,10 +160,12 @@ class Plan:
     @property
     def batch_tokens(self) -> int:
         """Small batches make the most of a short run. In a long one, they are noisy and slow."""
+        if self.begun_batch or any(word.startswith(SIZING_FLAGS) for word in self.user_flags):
+            return self.begun_batch or self.preset.batch_tokens
         epochs = min(self.course(0).epochs, self._epochs_in(self._seconds(0)))
         wanted = round(epochs * self.text.batch_pieces / ENOUGH_UPDATES / self.workers, -2)
         least = self.preset.batch_tokens
-        return self.begun_batch or min(max(int(wanted), least), least * self.preset.batch_growth)
+        return min(max(int(wanted), least), least * self.preset.batch_growth)
 
     @property
     def _update_tokens(self) -> int:

@@ -65,6 +65,7 @@ def test_fine_tuning_keeps_the_loss_that_goes_with_the_order(reverses, reward_we
         ({"pieces": 500_000, "workers": 2}, 1200),
         ({"pieces": 10**8}, 3000),
         ({"pieces": 10**8, "seconds": 60}, 1000),
+        ({"pieces": 500_000, "user_flags": ["--max-tokens=1000"]}, 1000),
         ({"pieces": 500_000, "begun_batch": 1000}, 1000),
     ],
 )

@@ -11,6 +11,7 @@ import toy_text
 
 import fairseq_delib
 from fairseq_delib.cli.main import main
+from fairseq_delib.text import slots
 from fairseq_delib.text.dictionary import read_counts
 from fairseq_delib.training import run
 from fairseq_delib.training.prepare import prepare
@@ -65,8 +66,14 @@ def test_fairseq_generate_reads_binarised_drafts(polisher, tmp_path):
         assert printed[f"E-{index}_0"] == draft
     with pytest.raises(fairseq_delib.InputError, match="--draft-lang needs .*valid.src-mt.mt.bin"):
         stock.run("generate", work / "bin", *flags, "--draft-lang", "mt")
-    with pytest.raises(fairseq_delib.InputError, match="add --draft-lang"):
-        stock.run("generate", work / "bin", *flags)
+
+
+@pytest.mark.parametrize("name", ["generate", "validate"])
+def test_fairseqs_commands_do_not_let_it_draft_for_itself(polisher, name):
+    flags = "--user-dir fairseq_delib --task deliberation -s src -t tgt --max-tokens 500".split()
+    flags += ["--gen-subset", "valid", "--path", polisher.folder / "model.pt"]
+    with pytest.raises(fairseq_delib.InputError, match="needs binarised drafts"):
+        stock.run(name, polisher.folder / "work/bin", *flags)
 
 
 def test_a_line_that_cannot_be_polished_keeps_its_draft(polisher, caplog):
@@ -114,6 +121,12 @@ def test_a_training_draft_is_cut_as_a_later_one_will_be(tmp_path):
     for split in ("train", "valid"):
         pieces = (tmp_path / f"{split}.draft").read_text(encoding="utf-8").split()
         assert set(pieces) <= known.keys() and "1" not in "".join(pieces)
+
+
+def test_a_name_is_hidden_in_a_draft_only_as_a_whole_word(monkeypatch):
+    monkeypatch.setattr(slots, "PRACTICE_SHARE", 1)
+    source, _, draft = slots.hide_in_pair(("Tom", "Tom", "Tomorrow Tom"), random.Random(0))
+    assert draft == f"Tomorrow {source}" and source in slots.SLOTS
 
 
 def test_translate_refuses_drafts_that_do_not_fit(polisher, refusal, tmp_path):

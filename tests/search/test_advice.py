@@ -133,7 +133,7 @@ def test_advice_changes_the_text_and_fades_with_its_weight(arch, order):
         {"max_len_a": 0, "max_len_b": 0, "min_len": 0},
         {"min_len": 300, "max_len_b": 300},
         {"unkpen": math.inf},
-        {"unkpen": -5},
+        {"unkpen": -100},
         {"temperature": 0.001},
         {"beam": 1},
         {"beam": 40},

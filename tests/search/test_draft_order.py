@@ -149,6 +149,8 @@ def test_what_cannot_be_reversed_is_refused(tmp_path):
         toys.model("rnnsearch", draft_order="reversed")
     with pytest.raises(InputError, match="different orders"):
         Generator([model, twin], SEARCH, 2)
+    with pytest.raises(InputError, match="only some of the ensemble polish"):
+        Generator([twin, toys.model("delib_rnnsearch", polishes=True)], SEARCH, 2)
     with pytest.raises(InputError, match="--draft-weight 1.5"):
         Generator([model], SEARCH, 2, draft_weight=1.5)
     with pytest.raises(InputError, match="--draft-order forward conflicts"):
