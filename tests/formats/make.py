@@ -34,26 +34,13 @@ def make(folder, preset, sizes):
     with tempfile.TemporaryDirectory() as scratch:
         files, out = toy_text.write(Path(scratch), "train", pairs[8:]), f"{scratch}/model"
         arguments = ["train", "--train", *map(str, files), "--out", out, "--preset", preset]
-        assert (
-            main(
-                [
-                    *arguments,
-                    "--workers",
-                    "1",
-                    "--passes",
-                    "2",
-                    "--",
-                    *TRAINING.split(),
-                    *sizes.split(),
-                ]
-            )
-            == 0
-        )
+        flags = f"--workers 1 --passes 2 -- {TRAINING} {sizes}".split()
+        assert main([*arguments, *flags]) == 0
         shutil.copytree(out, folder, ignore=shutil.ignore_patterns("work", ".*"))
     sources = [source for source, _ in pairs[:8]] + ["Cat sees {0} 😀."]
     rows = [
         {name: getattr(result, name) for name in ("source", "draft", "output", "score")}
-        for result in fairseq_delib.load(folder).deliberate(sources)
+        for result in fairseq_delib.load(folder).deliberate(sources, draft_weight=0)
     ]
     lines = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
     (folder / "expected.jsonl").write_text(lines, encoding="utf-8")
