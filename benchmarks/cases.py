@@ -175,7 +175,8 @@ class Case:
             run(
                 *("fairseq_delib", "train", "--out", self.folder, "--preset", self.size.preset),
                 *("--train", *self.corpus.files("train"), "--valid", *self.corpus.files("valid")),
-                *("--max-minutes", self.train_minutes, "--", *as_flags(sizes)),
+                *("--max-minutes", self.train_minutes, "--passes", 2),
+                *("--", "--draft-order", "forward", *as_flags(sizes)),
             )
             return
         shutil.copytree(self._binarise_corpus(), self.folder, dirs_exist_ok=True)

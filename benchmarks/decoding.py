@@ -13,6 +13,7 @@ from benchmarks.cases import Case
 from benchmarks.engines import Sentences, Setup
 from benchmarks.measuring import Conditions, print_header, print_row, ratio, summary
 from fairseq_delib import folder as layout
+from fairseq_delib.search.generator import DRAFT_WEIGHTS
 from fairseq_delib.text.tokeniser import detokenise
 
 STOCK, OURS = "stock fairseq", "ours, one pass"
@@ -61,6 +62,8 @@ def contenders(case: Case) -> dict[str, tuple[Any, ...]]:
     if len(case.size.architectures) == 2:
         found["ours, two passes"] = (engines.fairseq_engine, ours, 2)
         found["ours, two passes, int8"] = (engines.fairseq_engine, ours, 2, "int8")
+        advised = DRAFT_WEIGHTS["reversed"]  # Advice costs the same in either order.
+        found["ours, two passes, with advice"] = (engines.fairseq_engine, ours, 2, "auto", advised)
     if machine.device() != "cpu":  # int8 and CTranslate2 are compared on CPUs.
         return {name: recipe for name, recipe in found.items() if "int8" not in name}
     if case.size.is_transformer:

@@ -26,7 +26,11 @@ class Setup:
 
 
 def fairseq_engine(
-    setup: Setup, passes: int | None = None, precision: str = "auto", plain: bool = False
+    setup: Setup,
+    passes: int | None = None,
+    precision: str = "auto",
+    draft_weight: float = 0.0,
+    plain: bool = False,
 ) -> Engine:
     """Decodes as fairseq-generate does. Without `passes`, that is by the stock task and search."""
     from argparse import Namespace
@@ -44,7 +48,9 @@ def fairseq_engine(
     models, _ = checkpoint_utils.load_model_ensemble([str(setup.model)], task=task)
     models[0].to(setup.device).make_generation_fast_()
     limits = {"min_len": setup.min_len, "max_len_b": setup.max_len_b}
-    options = Namespace(beam=BEAM, draft_beam=DRAFT_BEAM, passes=passes, **limits)
+    options = Namespace(
+        beam=BEAM, draft_beam=DRAFT_BEAM, passes=passes, draft_weight=draft_weight, **limits
+    )
     generator, words = task.build_generator(models, options), task.target_dictionary
 
     def translate(batch: Sentences) -> Sentences:
