@@ -4,8 +4,7 @@ Decoders that write in opposite directions make different mistakes. At each plac
 first pass offered words to go before the rest. A hidden Markov model follows each hypothesis
 through those places, and so turns the offers into a second opinion on its next word.
 
-The second pass does not learn this from reading drafts: on the training text, both passes are sure
-of the same words. docs/fairseq.md has the equations, and docs/results.md the measurements.
+docs/fairseq.md has the equations, and docs/results.md the measurements.
 """
 
 import numpy as np

@@ -1,7 +1,6 @@
 import runpy
 
 import from_bin
-import from_text
 import pages
 import pytest
 import sacrebleu
@@ -20,7 +19,7 @@ MAIN = runpy.run_path(str(pages.ROOT / "examples/did_it_help/__main__.py"))["mai
 
 @pytest.fixture
 def compare(monkeypatch, capfd):
-    for module in (run, from_text, from_bin):
+    for module in (run, from_bin):
         monkeypatch.setattr(module, "run_stock", stock.in_place_of_a_process)
 
     def printed(*arguments):
