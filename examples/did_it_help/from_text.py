@@ -80,6 +80,7 @@ class FromText(Setup):
                 Checkpoint.read(checkpoint).write(folder / layout.WEIGHTS)
                 text_folder.copy_settings(self.plan.text_folder, folder)
             model = fairseq_delib.load(*folders, device=None if self.plan.gpu else "cpu")
-        model.translate([], **search)  # This compiles the steps.
-        started, drafts = time.perf_counter(), [""] * len(self.sources) if empty_drafts else None
+        drafts = [""] * len(self.sources) if empty_drafts else None
+        model.translate([], drafts=drafts and [], **search)  # This compiles the steps.
+        started = time.perf_counter()
         return model.translate(self.sources, drafts=drafts, **search), time.perf_counter() - started
