@@ -32,9 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_output(parser)
     add("--beam", type=count, metavar="N", help="beam of the last pass")
     add("--draft-beam", type=count, metavar="N", help="beam of the pass before it")
-    add(
-        "--draft-weight", type=share, metavar="W", help="the first pass's say in the second's words"
-    )
+    add("--draft-weight", type=share, metavar="W", help="weight of the first pass's advice")
     add("--drafts", metavar="FILE", help="another system's output, for the second pass to polish")
     add("--format", choices=["text", "jsonl"], default="text", help="jsonl adds drafts and scores")
     add("--nbest", type=count, default=0, metavar="N", help="jsonl: add the N best candidates")

@@ -78,7 +78,9 @@ class ModelConfig:
     @classmethod
     def add_flags(cls, parser: argparse.ArgumentParser, presets: Mapping[str, Any]) -> None:
         """Flags that the user leaves out stay unset, so that a warm start can tell them apart."""
-        for item in (item for item in fields(cls) if "help" in item.metadata):
+        for item in fields(cls):
+            if not item.metadata:
+                continue
             follows = item.metadata.get("follows")
             default = presets.get(item.name, flag(follows) if follows else item.default)
             help = f"{item.metadata['help']} (default: {default})"

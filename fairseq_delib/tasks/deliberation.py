@@ -55,7 +55,7 @@ class DeliberationConfig(ScoredConfig):
     draft_beam: int = field(default=2, metadata={"help": "beam of the passes before the last"})
     draft_weight: Optional[float] = field(  # noqa: UP045
         default=None,
-        metadata={"help": "the first pass's say in the second's words (default: by --draft-order)"},
+        metadata={"help": "weight of the first pass's advice (default: by --draft-order)"},
     )
     draft_lang: Optional[str] = field(  # noqa: UP045
         default=None, metadata={"help": "read drafts from SPLIT.SOURCE-LANG.LANG, and make none"}

@@ -26,7 +26,8 @@ def judge(plan: Plan, insists: bool) -> Outcome:
         found += f" polished, and {untouched:.2f} for the drafts as they are."
         if score >= untouched:
             return Outcome(last, found)
-        return Outcome(last, f"{found}\nPolishing lost, so translate will keep the drafts.", True)
+        found += "\nPolishing lost, so translate will keep the drafts."
+        return Outcome(last, found, keeps_drafts=True)
 
     if first == last:
         return Outcome(last, f"{found}.")

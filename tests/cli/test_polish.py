@@ -76,6 +76,16 @@ def test_fairseqs_commands_do_not_let_it_draft_for_itself(polisher, name):
         stock.run(name, polisher.folder / "work/bin", *flags)
 
 
+def test_its_training_does_not_resume_without_the_drafts(polisher, tmp_path):
+    work = polisher.folder / "work"
+    shutil.copy(work / "two-pass/checkpoint_last.pt", tmp_path)
+    flags = "--user-dir fairseq_delib --task deliberation -s src -t tgt --max-tokens 200".split()
+    flags += "--arch delib_rnnsearch --criterion deliberation_lower_bound --optimizer muon".split()
+    flags += ["--warm-start", polisher.folder / "model.pt", "--save-dir", tmp_path]
+    with pytest.raises(ValueError, match=r"--draft-lang \(was draft, is None\)"):
+        stock.run("train", work / "bin", *flags, "--max-update", 151)
+
+
 def test_a_line_that_cannot_be_polished_keeps_its_draft(polisher, caplog):
     lines = ["Cat dog. " * 200, "", "Red tea.", "Red tea. " * 200]
     drafts = ["Long", "Sans source", "thé " * 300, ""]

@@ -49,7 +49,7 @@ def test_references_score_as_they_do_on_the_cpu(arch, dtype, device):
 
 @pytest.mark.parametrize("dtype", TOLERANCES, ids=str)
 @pytest.mark.parametrize("arch", toys.TWO_PASS)
-def test_reversed_drafts_lead_to_the_choice_of_the_cpu(arch, dtype, device):
+def test_reversed_drafts_give_the_advice_of_the_cpu(arch, dtype, device):
     sample = toys.random_batch(30)
     found, expected = (
         best(arch, sample, device, dtype, "reversed"),
