@@ -14,6 +14,7 @@ from fairseq_delib.models.memory import Encoded
 from fairseq_delib.models.order import word_order
 from fairseq_delib.models.prediction import Prediction
 from fairseq_delib.models.watching import watching
+from fairseq_delib.ops.linear import Linear
 from fairseq_delib.ops.packing import Packing
 
 
@@ -34,7 +35,7 @@ class Decoder(FairseqIncrementalDecoder):
         super().__init__(dictionary)
         self.config = config
         self.embedding = embedding
-        self.output = nn.Linear(feature_dim, len(dictionary), bias=bias)
+        self.output = Linear(feature_dim, len(dictionary), bias=bias)
         if config.share_decoder_input_output_embed:
             require(
                 feature_dim == embedding.embedding_dim,

@@ -18,11 +18,12 @@ from fairseq_delib.models.recurrent_layers import (
     AttentiveCell,
     Recurrence,
     Sizes,
-    State,
 )
 from fairseq_delib.ops.attention import Keys
 from fairseq_delib.ops.dropout import Dropout
+from fairseq_delib.ops.linear import Linear
 from fairseq_delib.ops.packing import TimeOrder
+from fairseq_delib.ops.recurrence import State
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class RecurrentEncoder(Encoder):
         self.dropout = Dropout(config.dropout)
         self.bottom = Recurrence(config.cell, config.encoder_embed_dim, dim, bidirectional=True)
         self.upper = module_list(Recurrence(config.cell, below, dim) for below in dims[:-1])
-        self.bridge = nn.Linear(dim, config.decoder_hidden_size)
+        self.bridge = Linear(dim, config.decoder_hidden_size)
         self.memory_dims = (dims[-1],)
 
     def encode(self, tokens: Tensor, padding: Tensor) -> Encoded:
@@ -109,7 +110,7 @@ class AttentiveDecoder(RecurrentDecoder):
             Recurrence(config.cell, dim + sum(memory_dims), dim)
             for _ in range(config.decoder_layers - 1)
         )
-        self.readout = nn.Linear(dim + word_dim + sum(memory_dims), word_dim)
+        self.readout = Linear(dim + word_dim + sum(memory_dims), word_dim)
 
     def advance(
         self, previous: Tensor, sizes: Sizes, state: Sequence[State], memories: Sequence[Keys]

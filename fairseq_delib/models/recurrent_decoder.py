@@ -7,9 +7,10 @@ from torch import Tensor
 from fairseq_delib.models.decoder import Decoder
 from fairseq_delib.models.decoding import Cache
 from fairseq_delib.models.memory import Encoded, Memory
-from fairseq_delib.models.recurrent_layers import Sizes, State
+from fairseq_delib.models.recurrent_layers import Sizes
 from fairseq_delib.ops.attention import Keys, flatten_keys, unflatten_keys
 from fairseq_delib.ops.packing import Packing, TimeOrder
+from fairseq_delib.ops.recurrence import State
 
 
 class RecurrentDecoder(Decoder):

@@ -4,16 +4,13 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import PackedSequence
 
 from fairseq_delib.models.memory import Memory
 from fairseq_delib.models.module_list import module_list
 from fairseq_delib.models.watching import show
-from fairseq_delib.ops.attention import Keys, additive_mask, additive_weights
-from fairseq_delib.ops.precision import recurrent_precision
-
-# One layer's state: (h,) for a GRU and (h, c) for an LSTM, each (rows, H).
-State = tuple[Tensor, ...]
+from fairseq_delib.ops.attention import Keys, additive_attention, additive_mask, laid_out
+from fairseq_delib.ops.linear import Linear
+from fairseq_delib.ops.recurrence import State, run_layer, stepper
 
 # How many rows each step has, or None if all the rows are one step.
 Sizes = Tensor | None
@@ -26,22 +23,22 @@ class AdditiveAttention(nn.Module):
 
     def __init__(self, state_dim: int, memory_dim: int) -> None:
         super().__init__()
-        self.key = nn.Linear(memory_dim, state_dim)
-        self.query = nn.Linear(state_dim, state_dim, bias=False)
+        self.key = Linear(memory_dim, state_dim)
+        self.query = Linear(state_dim, state_dim, bias=False)
         self.energy = nn.Parameter(torch.empty(state_dim))
         for weight in self.parameters():
             nn.init.uniform_(weight, -0.1, 0.1)
 
     def prepare(self, memory: Memory) -> Keys:
-        keys = self.key(memory.values)
-        return Keys(keys, memory.values, additive_mask(memory.padding[:, None], keys.dtype))
+        keys, values = laid_out(self.key(memory.values)), laid_out(memory.values)
+        return Keys(keys, values, additive_mask(memory.padding[:, None], keys.dtype))
 
     def forward(self, states: Tensor, keys: Keys) -> Tensor:
         """(B * W, H) -> (B * W, D)"""
         queries = self.query(states).view(keys.keys.size(0), -1, states.size(1))
-        weights = additive_weights(queries, keys, self.energy)
+        weights, contexts = additive_attention(queries, keys, self.energy)
         show(lambda: weights)
-        return (weights @ keys.values).flatten(0, 1)
+        return contexts.flatten(0, 1)
 
 
 class AttentiveCell(nn.Module):
@@ -61,14 +58,15 @@ class AttentiveCell(nn.Module):
         self, words: Tensor, sizes: Sizes, state: State, memories: Sequence[Keys]
     ) -> tuple[Tensor, Tensor, State]:
         """Return each row's state and contexts, and the last step's state."""
-        outputs, inputs = [], []
-        for word in [words] if sizes is None else words.split(sizes.tolist()):
+        outputs, inputs, counts = [], [], None if sizes is None else sizes.tolist()
+        step = stepper(list(self.cell.parameters()), counts)
+        for word in [words] if counts is None else words.split(counts):
             if len(word) < len(state[0]):  # The shortest sentences have ended.
                 state = tuple(part[: len(word)] for part in state)
                 memories = [keys.select(slice(len(word))) for keys in memories]
             pairs = zip(self.attentions, memories, strict=True)
             x = torch.cat([word, *(attention(state[0], keys) for attention, keys in pairs)], dim=1)
-            state = self.cell(x, state) if len(state) == 2 else (self.cell(x, state[0]),)
+            state = step(x, state)
             outputs.append(state[0])
             inputs.append(x)
         return torch.cat(outputs), torch.cat(inputs)[:, words.size(1) :], state
@@ -85,17 +83,8 @@ class Recurrence(nn.Module):
 
     def forward(self, x: Tensor, sizes: Sizes, state: State = ()) -> tuple[Tensor, State]:
         """Return the rows' outputs and each sentence's final state, the backward one if any."""
-        if sizes is None:  # A cell has none of the whole layer's cost of setting up.
-            (weights,) = self.rnn.all_weights
-            if len(state) == 2:
-                state = torch.lstm_cell(x, state, *weights)
-            else:
-                state = (torch.gru_cell(x, state[0], *weights),)
-            return state[0], state
-        with recurrent_precision(x) as dtype:
-            initial = tuple(part[None].to(dtype).contiguous() for part in state)
-            output, final = self.rnn(
-                PackedSequence(x.to(dtype), sizes),
-                initial[0] if len(initial) == 1 else initial or None,
-            )
-        return output.data, tuple(part[-1] for part in (final if type(final) is tuple else [final]))
+        if sizes is not None:
+            return run_layer(self.rnn, x, sizes, state)
+        # A cell has none of the whole layer's cost of setting up.
+        state = stepper(self.rnn.all_weights[0])(x, state)
+        return state[0], state

@@ -14,10 +14,11 @@ from fairseq_delib.models.encoder import Encoder
 from fairseq_delib.models.memory import Encoded
 from fairseq_delib.models.module_list import module_list
 from fairseq_delib.models.recurrent_decoder import RecurrentDecoder
-from fairseq_delib.models.recurrent_layers import Recurrence, Sizes, State
+from fairseq_delib.models.recurrent_layers import Recurrence, Sizes
 from fairseq_delib.ops.attention import Keys
 from fairseq_delib.ops.dropout import Dropout
 from fairseq_delib.ops.packing import TimeOrder
+from fairseq_delib.ops.recurrence import State
 
 INITIAL_RANGE = 0.08
 

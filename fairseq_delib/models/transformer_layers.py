@@ -18,6 +18,7 @@ from fairseq_delib.ops.attention import (
     split_heads,
 )
 from fairseq_delib.ops.dropout import Dropout
+from fairseq_delib.ops.linear import Linear
 from fairseq_delib.ops.packing import Packing
 from fairseq_delib.ops.traced_attention import attend
 
@@ -53,7 +54,7 @@ class Attention(nn.Module):
         super().__init__()
         self.dim, self.heads = dim, heads
         self.dropout = Dropout(dropout)
-        self.output = nn.Linear(dim, dim)
+        self.output = Linear(dim, dim)
         nn.init.xavier_uniform_(self.output.weight)
         nn.init.zeros_(self.output.bias)
 
@@ -99,10 +100,10 @@ class MemoryAttention(Attention):
 class FeedForward(nn.Module):
     def __init__(self, dim: int, hidden_dim: int, activation: str, dropout: float) -> None:
         super().__init__()
-        self.expand = nn.Linear(dim, hidden_dim)
+        self.expand = Linear(dim, hidden_dim)
         self.activation = ACTIVATIONS[activation]
         self.dropout = Dropout(dropout)
-        self.contract = nn.Linear(hidden_dim, dim)
+        self.contract = Linear(hidden_dim, dim)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.contract(self.dropout(self.activation(self.expand(x))))
@@ -159,9 +160,9 @@ class Layer(nn.Module):
         return sum(others, first)
 
 
-def _projections(input_dim: int, dim: int, count: int) -> nn.Linear:
+def _projections(input_dim: int, dim: int, count: int) -> Linear:
     """`count` of fairseq's query, key or value projections as one product."""
-    joined = nn.Linear(input_dim, count * dim)
+    joined = Linear(input_dim, count * dim)
     for weight in joined.weight.chunk(count):
         nn.init.xavier_uniform_(weight, gain=2**-0.5)
     return joined

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from fairseq_delib.ops.linear import pad_rows, padded_count
 from fairseq_delib.ops.precision import product_dtype, sum_dtype
 
 CPU_BLOCK_ROWS = 256
@@ -36,8 +37,12 @@ def cross_entropy(
     """
     differentiable = torch.is_grad_enabled() and (features.requires_grad or weight.requires_grad)
     dtype = product_dtype(features)
+    count = padded_count(len(features))
+    words, weights = pad_rows(targets.words, count), pad_rows(targets.weights, count)
+    rows, padded = pad_rows(features.to(dtype), count), Targets(words, weights, targets.smoothing)
     with torch.autocast(features.device.type, enabled=False):
-        return _CrossEntropy.apply(features.to(dtype), weight, bias, targets, differentiable)
+        loss, log_probs = _CrossEntropy.apply(rows, weight, bias, padded, differentiable)
+    return loss, log_probs[: len(features)]
 
 
 def without_words(bias: Tensor | None, weight: Tensor, words: Tensor) -> Tensor:
@@ -66,21 +71,25 @@ class _CrossEntropy(torch.autograd.Function):
         gradients = _Gradients(features, matrix, bias is not None) if differentiable else None
 
         block_rows = CPU_BLOCK_ROWS if features.is_cpu else GPU_BLOCK_ROWS
+        # Fresh blocks of this size would fragment the heap, and fault their pages in.
+        narrow = features.new_empty(min(block_rows, len(features)), len(weight))
+        wide = narrow if narrow.dtype == exact else torch.empty_like(narrow, dtype=exact)
         for start in range(0, len(features), block_rows):
             block = slice(start, start + block_rows)
             words = targets.words[block, None]
-            logits = torch.nn.functional.linear(features[block], matrix, offset).to(exact)
-            probs = logits.softmax(dim=1)
+            products = _linear_into(narrow[: len(words)], features[block], matrix, offset)
+            logits = wide[: len(words)].copy_(products)
+            chosen, largest = logits.gather(1, words)[:, 0], logits.amax(dim=1)
+            total = logits.sum(dim=1) if spread else 0
+            probs = torch.softmax(logits, dim=1, out=logits)
             # The likeliest word gives the normaliser without a second sweep of exponentials.
-            normaliser = logits.amax(dim=1) - probs.amax(dim=1).log()
-            log_probs[block] = logits.gather(1, words)[:, 0] - normaliser
-            losses[block] = -peak * log_probs[block]
-            if spread:
-                losses[block] -= spread * (logits.sum(dim=1) - len(weight) * normaliser)
+            normaliser = largest - probs.amax(dim=1).log()
+            log_probs[block] = chosen - normaliser
+            losses[block] = -peak * log_probs[block] - spread * (total - len(weight) * normaliser)
             if gradients:
                 errors = probs.sub_(spread) if spread else probs
                 errors.scatter_add_(1, words, errors.new_full(words.shape, -peak))
-                gradients.add(block, errors, targets.weights[block, None].to(exact))
+                gradients.add(block, errors, products, targets.weights[block, None].to(exact))
 
         if gradients:
             ctx.save_for_backward(gradients.features, gradients.weight, gradients.bias)
@@ -93,6 +102,12 @@ class _CrossEntropy(torch.autograd.Function):
         return *(None if part is None else part * scale for part in ctx.saved_tensors), None, None
 
 
+def _linear_into(out: Tensor, x: Tensor, matrix: Tensor, offset: Tensor | None) -> Tensor:
+    if offset is None:
+        return torch.mm(x, matrix.T, out=out)
+    return torch.addmm(offset, x, matrix.T, out=out)
+
+
 class _Gradients:
     """The loss's gradient for the output layer and its input, summed over the blocks."""
 
@@ -103,11 +118,14 @@ class _Gradients:
         self.weight = torch.zeros_like(matrix, dtype=exact)
         self.bias = matrix.new_zeros(len(matrix), dtype=exact) if has_bias else None
 
-    def add(self, block: slice, errors: Tensor, weights: Tensor) -> None:
-        """`errors` is the gradient for the block's logits, before its rows' `weights`."""
+    def add(self, block: slice, errors: Tensor, room: Tensor, weights: Tensor) -> None:
+        """`errors` is the gradient for the block's logits, before its rows' `weights`.
+
+        `room` has their shape and the products' type, and may be `errors` itself.
+        """
         if self.bias is not None:
             self.bias.addmv_(errors.T, weights[:, 0])
-        errors = errors.to(self.matrix.dtype)
+        errors = room.copy_(errors)
         self.features[block] = (errors @ self.matrix) * weights
         inputs = self.inputs[block] * weights
         if errors.dtype == self.weight.dtype:

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-# oneDNN compiles a bf16 kernel for each new shape, so row counts are rounded up to this.
-BF16_ROW_MULTIPLE = 64
+from fairseq_delib.ops.linear import padded_count
 
 
 @dataclass(frozen=True)
@@ -25,9 +24,7 @@ class Packing:
         # Counting tokens would make the host wait for a GPU, and a trace would keep the count.
         if not padding.is_cpu or torch.jit.is_tracing():
             return Packing(sentences, length)
-        rows = padding.numel() - int(padding.sum())
-        if torch.is_autocast_enabled("cpu"):
-            rows += -rows % BF16_ROW_MULTIPLE
+        rows = padded_count(padding.numel() - int(padding.sum()))
         if rows >= padding.numel():
             return Packing(sentences, length)
         return Packing(sentences, length, padding.flatten().argsort(stable=True)[:rows])
@@ -43,7 +40,7 @@ class Packing:
         """(N, ...) -> (B, T, ...). Cells with no row hold zeros."""
         if self.cells is not None:
             grid = rows.new_zeros(self.sentences * self.length, *rows.shape[1:])
-            rows = grid.index_copy_(0, self.cells, rows)
+            rows = grid.index_add_(0, self.cells, rows)  # Twice as fast as `index_copy_`.
         return rows.view(self.sentences, self.length, *map(int, rows.shape[1:]))
 
 

@@ -34,7 +34,7 @@ def product_dtype(tensor: Tensor) -> torch.dtype:
 def recurrent_precision(tensor: Tensor) -> Iterator[torch.dtype]:
     """Around one of torch's whole-sequence RNNs: the type to convert its inputs to.
 
-    Left to autocast, oneDNN fails on batches of equal lengths, and cuDNN may take fp16 for bf16.
+    Left to autocast, cuDNN may take fp16 for bf16.
     """
     dtype = product_dtype(tensor)
     if tensor.is_cuda and dtype == torch.bfloat16:

@@ -1,6 +1,7 @@
 """`--optimizer muon`: orthogonal steps for the layers' matrices (Jordan et al. 2024), else Adam's.
 
-torch's own Muon multiplies in bf16, which most CPUs only emulate, and takes nothing but matrices.
+torch's own Muon takes nothing but matrices, and always multiplies in bf16, which most CPUs only
+emulate. Ours follows `--precision`.
 """
 
 from collections.abc import Collection, Iterable

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from fairseq_delib.ops.cross_entropy import without_words
+from fairseq_delib.ops.linear import linear
 from fairseq_delib.ops.precision import sum_dtype
 from fairseq_delib.ops.selection import draw
 from fairseq_delib.search.ensemble import worth_dropping
@@ -25,7 +26,7 @@ def sample(reader: Reader, symbols: Symbols, limits: Tensor) -> Tensor:
     finished = torch.zeros_like(words, dtype=torch.bool)
 
     for step in range(samples.size(1)):
-        logits = torch.nn.functional.linear(decoding.step(words), output.weight, bias)
+        logits = linear(decoding.step(words), output.weight, bias)
         words = draw(logits.softmax(dim=1, dtype=sum_dtype(logits.dtype)))
         words.masked_fill_(limits[:, None] == step, symbols.eos).masked_fill_(finished, symbols.pad)
         samples[owners, step] = words[:, 0]

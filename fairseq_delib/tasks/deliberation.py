@@ -24,7 +24,7 @@ from fairseq_delib.models.model import DeliberationModel, Model
 from fairseq_delib.ops.allocator import reuse_freed_memory
 from fairseq_delib.ops.precision import PRECISIONS, training_precision
 from fairseq_delib.optim.fused_adam import can_fuse, fused_adam_step
-from fairseq_delib.optim.muon import mark_matrices
+from fairseq_delib.optim.muon import FairseqMuon, mark_matrices
 from fairseq_delib.search.generator import Generator
 from fairseq_delib.search.reference_scorer import ReferenceScorer
 from fairseq_delib.search.settings import SearchSettings
@@ -164,6 +164,9 @@ class DeliberationTask(ScoredTask):
     ) -> None:
         if can_fuse(optimizer):
             fused_adam_step(optimizer.optimizer)
+        elif isinstance(optimizer, FairseqMuon):  # Most of its work is matrix products.
+            with training_precision(str(self.cfg.precision), next(model.parameters()).device):
+                optimizer.step()
         else:
             optimizer.step()
 

@@ -7,10 +7,12 @@ import torch
 from fairseq.criterions.label_smoothed_cross_entropy import label_smoothed_nll_loss
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.nn.functional import scaled_dot_product_attention
 from torch.nn.utils.rnn import pack_padded_sequence
 from torch.testing import assert_close
 
 from fairseq_delib.ops import precision
+from fairseq_delib.ops.attention import Keys, additive_mask, dot_product_attention
 from fairseq_delib.ops.cross_entropy import Targets, cross_entropy
 from fairseq_delib.ops.dropout import Dropout
 from fairseq_delib.ops.packing import Packing, TimeOrder
@@ -63,6 +65,18 @@ def test_auto_precision_follows_the_processor(choice, has_bf16, expected, monkey
         assert (torch.ones(2, 2) @ torch.ones(2, 2)).dtype == expected
 
 
+@given(st.integers(1, 60), st.integers(1, 5))
+def test_attention_and_its_gradient_are_torchs(length, count):
+    shapes = (2, count, 6), (2, 3, length, 2), (2, 3, length, 2)
+    queries, keys, values = inputs = [torch.randn(s).double().requires_grad_() for s in shapes]
+    hidden = torch.arange(length) > torch.randint(length, (2, 1, 1, 1))
+    mask = additive_mask(hidden, torch.float64)
+    heads = queries.unflatten(2, (3, 2)).transpose(1, 2)
+    expected = scaled_dot_product_attention(heads, keys, values, mask).transpose(1, 2).flatten(2)
+    found = dot_product_attention(queries, Keys(keys, values, mask))
+    assert_close(*([x, *torch.autograd.grad(x.sin().sum(), inputs)] for x in (found, expected)))
+
+
 @pytest.mark.parametrize("rate", [0.001, 0.1, 0.5])
 def test_dropout_has_its_rate_in_every_position_and_keeps_the_mean(rate):
     dropout, ones = Dropout(rate), torch.ones(1000, 9)
@@ -83,7 +97,7 @@ def test_packing_keeps_every_token(lengths, bf16):
     with torch.autocast("cpu", enabled=bf16):
         packing = Packing.of(padding)
     rows = packing.pack(grid)
-    assert sum(lengths) <= len(rows) <= sum(lengths) + 63 * bf16
+    assert sum(lengths) <= len(rows) <= sum(lengths) + max(15, sum(lengths) // 8) * bf16
     assert_close(packing.unpack(rows)[~padding], grid[~padding])
 
 
