@@ -17,6 +17,10 @@ from fairseq_delib.search.generator import DRAFT_WEIGHTS
 from fairseq_delib.text.tokeniser import detokenise
 
 STOCK, OURS = "stock fairseq", "ours, one pass"
+# A shared machine's speed drifts within seconds, so short turns treat the decoders alike.
+BATCHES_A_TURN = 4
+
+Answer = tuple[Sentences, float, float]  # outputs, seconds and peak megabytes
 
 
 class Worker:
@@ -29,7 +33,7 @@ class Worker:
         self.connection.recv()
         self.start_up = time.perf_counter() - started
 
-    def translate(self, batches: list[Sentences]) -> tuple[Sentences, float, float]:
+    def translate(self, batches: list[Sentences]) -> Answer:
         self.connection.send(batches)
         return self.connection.recv()
 
@@ -80,6 +84,15 @@ def contenders(case: Case) -> dict[str, tuple[Any, ...]]:
     return found
 
 
+def in_turns(workers: dict[str, Worker], batches: list[Sentences]) -> dict[str, Answer]:
+    answers: dict[str, Answer] = dict.fromkeys(workers, ([], 0.0, 0.0))
+    for start in range(0, len(batches), BATCHES_A_TURN):
+        for name, worker in workers.items():
+            outputs, seconds, peak = worker.translate(batches[start : start + BATCHES_A_TURN])
+            answers[name] = answers[name][0] + outputs, answers[name][1] + seconds, peak
+    return answers
+
+
 def compare(
     case: Case, batch_size: int, workers: dict[str, Worker], repeats: int, rate: float
 ) -> None:
@@ -96,21 +109,18 @@ def compare(
     # One sentence at a time measures latency, which parallel batches do not lower.
     workers = {name: w for name, w in workers.items() if batch_size > 1 or "a core" not in name}
 
-    runs: dict[str, list[tuple[Sentences, float, float]]] = {name: [] for name in workers}
     for worker in workers.values():
         worker.translate([batches[0][:2]])
-    for _ in range(repeats):
-        for name, worker in workers.items():
-            runs[name].append(worker.translate(batches))
+    runs = [in_turns(workers, batches) for _ in range(repeats)]
 
     one_pass = engines.fairseq_engine(
         setup(case, case.folder / layout.WEIGHTS), passes=1, plain=True
     )
     sample = sources[len(sources) // 8 :: max(len(sources) // 4, 1)]
     operations = machine.product_operations(lambda: one_pass([[s] for s in sample])) / len(sample)
-    speeds = {name: [len(sources) / seconds for _, seconds, _ in runs[name]] for name in workers}
+    speeds = {name: [len(sources) / run[name][1] for run in runs] for name in workers}
     for name, worker in workers.items():
-        outputs, _, peak = runs[name][-1]
+        outputs, _, peak = runs[-1][name]
         bleu = sacrebleu.corpus_bleu([detokenise(output) for output in outputs], [references]).score
         print_row(
             *(case.title + ("" if case.trained else ", untrained"), batch_size, name),

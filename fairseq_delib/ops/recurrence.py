@@ -23,7 +23,8 @@ def stepper(weights: Sequence[Tensor], sizes: Sequence[int] | None = None) -> St
     """A cell with torch's four `weights`. If it is given `sizes`, its steps have so many rows."""
     if not _trains_on_cpu(weights[0]):
         return partial(_torch_step, weights)
-    from_input, from_state = _products(*weights[::2], sizes), _products(*weights[1::2], sizes)
+    from_input = _products(weights[0], weights[2], sizes)
+    from_state = _products(weights[1], weights[3], sizes)
     return lambda x, state: _next_state(from_input(x), from_state(state[0]), state)
 
 
