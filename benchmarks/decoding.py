@@ -18,7 +18,8 @@ from fairseq_delib.text.tokeniser import detokenise
 
 STOCK, OURS = "stock fairseq", "ours, one pass"
 # A shared machine's speed drifts within seconds, so short turns treat the decoders alike.
-BATCHES_A_TURN = 4
+# Several batches for each core keep those that run a batch a core from idling.
+BATCHES_A_TURN_AND_CORE = 4
 
 Answer = tuple[Sentences, float, float]  # outputs, seconds and peak megabytes
 
@@ -86,9 +87,10 @@ def contenders(case: Case) -> dict[str, tuple[Any, ...]]:
 
 def in_turns(workers: dict[str, Worker], batches: list[Sentences]) -> dict[str, Answer]:
     answers: dict[str, Answer] = dict.fromkeys(workers, ([], 0.0, 0.0))
-    for start in range(0, len(batches), BATCHES_A_TURN):
+    turn = BATCHES_A_TURN_AND_CORE * machine.threads()
+    for start in range(0, len(batches), turn):
         for name, worker in workers.items():
-            outputs, seconds, peak = worker.translate(batches[start : start + BATCHES_A_TURN])
+            outputs, seconds, peak = worker.translate(batches[start : start + turn])
             answers[name] = answers[name][0] + outputs, answers[name][1] + seconds, peak
     return answers
 

@@ -1,7 +1,9 @@
 """The processor or GPU, and how fast it can multiply matrices."""
 
+import re
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import torch
 from torch.utils.flop_counter import FlopCounterMode
@@ -9,6 +11,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from fairseq_delib.ops.precision import cpu_has_bf16
 
 SIDE = 1536
+CPU_INFO = Path("/proc/cpuinfo")
 
 
 def threads() -> int:
@@ -52,7 +55,7 @@ def product_operations(work: Callable[[], object]) -> int:
 
 def describe(rates: dict[str, float]) -> str:
     products = ", ".join(f"{rate / 1e9:.0f} GFLOP/s in {dtype}" for dtype, rate in rates.items())
-    name = torch.cpu.get_capabilities().get("cpu_name", "unknown processor")
+    name = next(iter(re.findall(r"model name\s*: (.*)", CPU_INFO.read_text())), "A processor")
     bf16 = "with" if cpu_has_bf16() else "without"
     setting = f"{threads()} threads, torch {torch.__version__}"
     if device() == "cuda":

@@ -16,9 +16,13 @@ def draw_outputs(
 ) -> Tensor:
     """`count` outputs for each sentence, (B * count, T): the best of `search`, or else samples."""
     if search:
-        return beam_search([reader], symbols, search, limits).best(count).to(limits.device)
-    owners = torch.arange(len(limits), device=limits.device).repeat_interleave(count)
-    return sample(reader.select(owners), symbols, limits[owners])
+        outputs = beam_search([reader], symbols, search, limits).best(count).to(limits.device)
+    else:
+        owners = torch.arange(len(limits), device=limits.device).repeat_interleave(count)
+        outputs = sample(reader.select(owners), symbols, limits[owners])
+    # Older torch would reuse the weights that it converted here, which pass on no gradient.
+    torch.clear_autocast_cache()
+    return outputs
 
 
 def leave_one_out(rewards: Tensor) -> Tensor:

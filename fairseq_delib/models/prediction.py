@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
 from fairseq_delib.ops.cross_entropy import Targets, cross_entropy
+from fairseq_delib.ops.linear import linear
 from fairseq_delib.ops.packing import Packing
 
 
@@ -26,9 +26,7 @@ class Prediction(NamedTuple):
 
     def logits(self) -> Tensor:
         """(B, T, V). Training uses `likelihood`, which never holds them all."""
-        return self.packing.unpack(
-            torch.nn.functional.linear(self.features, self.weight, self.bias)
-        )
+        return self.packing.unpack(linear(self.features, self.weight, self.bias))
 
     def tempered(self, temperature: float) -> "Prediction":
         """With its logits divided by `temperature`."""

@@ -59,7 +59,7 @@ class AttentiveCell(nn.Module):
     ) -> tuple[Tensor, Tensor, State]:
         """Return each row's state and contexts, and the last step's state."""
         outputs, inputs, counts = [], [], None if sizes is None else sizes.tolist()
-        step = stepper(list(self.cell.parameters()), counts)
+        step = stepper(self.cell, counts)
         for word in [words] if counts is None else words.split(counts):
             if len(word) < len(state[0]):  # The shortest sentences have ended.
                 state = tuple(part[: len(word)] for part in state)
@@ -86,5 +86,5 @@ class Recurrence(nn.Module):
         if sizes is not None:
             return run_layer(self.rnn, x, sizes, state)
         # A cell has none of the whole layer's cost of setting up.
-        state = stepper(self.rnn.all_weights[0])(x, state)
+        state = stepper(self.rnn)(x, state)
         return state[0], state

@@ -38,7 +38,7 @@ def additive_mask(hidden: Tensor, dtype: torch.dtype) -> Tensor:
 
 
 def laid_out(x: Tensor) -> Tensor:
-    """As a CPU's attention wants it. Its products are too small and varied to gain from bf16."""
+    """For a CPU's attention: contiguous, and not bf16, which its small products would not repay."""
     if not x.is_cpu:
         return x
     if x.dtype == torch.bfloat16:
@@ -57,18 +57,17 @@ def dot_product_weights(queries: Tensor, keys: Keys) -> Tensor:
     return _softmax(torch.add(keys.mask, scores, alpha=int(keys.keys.size(3)) ** -0.5))
 
 
-@torch.autocast("cpu", enabled=False)
 def dot_product_attention(queries: Tensor, keys: Keys, dropout: float = 0.0) -> Tensor:
     """`dot_product_weights(queries, keys) @ keys.values`, with its heads joined: (B, T, D)."""
-    if queries.is_cpu and not dropout and keys.keys.size(2) <= MOST_KEYS_UNFUSED:
-        mixed = dot_product_weights(queries, keys) @ keys.values
-    else:
-        heads = split_heads(queries, keys.keys.size(1))
-        mixed = scaled_dot_product_attention(heads, *keys[:2], laid_out(keys.mask), dropout)
+    with torch.autocast("cpu", enabled=False):
+        if queries.is_cpu and not dropout and keys.keys.size(2) <= MOST_KEYS_UNFUSED:
+            mixed = dot_product_weights(queries, keys) @ keys.values
+        else:
+            heads = split_heads(queries, keys.keys.size(1))
+            mixed = scaled_dot_product_attention(heads, *keys[:2], laid_out(keys.mask), dropout)
     return mixed.transpose(1, 2).to(queries.dtype, memory_format=torch.contiguous_format).flatten(2)
 
 
-@torch.autocast("cpu", enabled=False)
 def additive_attention(queries: Tensor, keys: Keys, energy: Tensor) -> tuple[Tensor, Tensor]:
     """softmax(energy · tanh(query + key) + mask), and the values that it mixes.
 
@@ -76,10 +75,11 @@ def additive_attention(queries: Tensor, keys: Keys, energy: Tensor) -> tuple[Ten
     """
     # tanh(x) = 2 sigmoid(2x) - 1, the softmax ignores the -1, and sigmoid is thrice as fast.
     gates = torch.add(2 * laid_out(queries)[:, :, None], keys.keys[:, None], alpha=2).sigmoid_()
-    # As one row times a matrix. ONNX Runtime takes 30 times as long over `gates @ energy`.
-    scores = linear(2 * laid_out(energy)[None], gates.view(-1, int(energy.size(0))))
-    weights = _softmax(keys.mask + scores.view(gates.shape[:3]))
-    return weights, (weights @ keys.values).to(energy.dtype)
+    with torch.autocast("cpu", enabled=False):
+        # As one row times a matrix. ONNX Runtime takes 30 times as long over `gates @ energy`.
+        scores = linear(2 * laid_out(energy)[None], gates.view(-1, int(energy.size(0))))
+        weights = _softmax(keys.mask + scores.view(gates.shape[:3]))
+        return weights, (weights @ keys.values).to(energy.dtype)
 
 
 def _softmax(scores: Tensor) -> Tensor:

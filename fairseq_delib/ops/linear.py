@@ -32,7 +32,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     if not torch.is_autocast_enabled("cpu"):
         return nn.functional.linear(x, weight, bias)
     if x.dim() != 2:
-        return linear(x.flatten(0, -2), weight, bias).unflatten(0, x.shape[:-1])
+        return linear(x.reshape(-1, x.size(-1)), weight, bias).view(*x.shape[:-1], len(weight))
     rows = pad_rows(x.to(product_dtype(x)), padded_count(len(x)))
     return _first_rows(nn.functional.linear(rows, weight, bias), len(x))
 
@@ -54,7 +54,7 @@ class StepProducts:
         counts = [padded_count(size) for size in sizes]
         self.matrix = weight.detach().to(product_dtype(weight)).T
         self.dtype = weight.dtype
-        self.inputs: list[Tensor] = []
+        self.inputs: list[Tensor] = []  # The steps fill it before the backward pass reads it.
         rows = _BiasRows.apply(weight, bias, self.inputs, sum(counts))
         self.offsets = iter(rows.split(counts))
 

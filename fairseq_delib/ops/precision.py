@@ -10,8 +10,8 @@ PRECISIONS = ("auto", "fp32", "bf16", "int8")
 
 
 def cpu_has_bf16() -> bool:
-    capabilities = torch.cpu.get_capabilities()
-    return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+    """The public `get_capabilities` is missing from the older torch that we also allow."""
+    return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
 
 
 def training_precision(precision: str, device: torch.device) -> AbstractContextManager[object]:
@@ -27,7 +27,8 @@ def training_precision(precision: str, device: torch.device) -> AbstractContextM
 def product_dtype(tensor: Tensor) -> torch.dtype:
     """The type in which a matrix product of `tensor` would run here."""
     device = tensor.device.type
-    return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else tensor.dtype
+    converted = torch.is_autocast_enabled(device) and tensor.dtype != torch.float64
+    return torch.get_autocast_dtype(device) if converted else tensor.dtype
 
 
 @contextmanager

@@ -6,6 +6,7 @@ as large as the whole sequence.
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -19,42 +20,56 @@ State = tuple[Tensor, ...]
 Step = Callable[[Tensor, State], State]
 
 
-def stepper(weights: Sequence[Tensor], sizes: Sequence[int] | None = None) -> Step:
-    """A cell with torch's four `weights`. If it is given `sizes`, its steps have so many rows."""
-    if not _trains_on_cpu(weights[0]):
-        return partial(_torch_step, weights)
-    from_input = _products(weights[0], weights[2], sizes)
-    from_state = _products(weights[1], weights[3], sizes)
+class _Affine(NamedTuple):
+    weight: Tensor
+    bias: Tensor
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return linear(x, self.weight, self.bias).to(self.weight.dtype)
+
+    def for_steps(self, sizes: Sequence[int] | None) -> Callable[[Tensor], Tensor]:
+        return self if sizes is None else StepProducts(self.weight, self.bias, sizes)
+
+
+class _Cell(NamedTuple):
+    from_input: _Affine
+    from_state: _Affine
+
+    @staticmethod
+    def of(module: nn.RNNCellBase | nn.RNNBase, backward: bool = False) -> "_Cell":
+        suffix = "_l0" + "_reverse" * backward if isinstance(module, nn.RNNBase) else ""
+        names = (f"{kind}_{side}{suffix}" for side in ("ih", "hh") for kind in _Affine._fields)
+        parts = [getattr(module, name) for name in names]
+        return _Cell(_Affine(*parts[:2]), _Affine(*parts[2:]))
+
+
+def stepper(module: nn.RNNCellBase | nn.RNNBase, sizes: Sequence[int] | None = None) -> Step:
+    """Steps of a cell or of one layer. If `sizes` is given, they have so many rows."""
+    cell = _Cell.of(module)
+    if not _by_equations(cell.from_input.weight):
+        return partial(_torch_step, cell)
+    from_input, from_state = (part.for_steps(sizes) for part in cell)
     return lambda x, state: _next_state(from_input(x), from_state(state[0]), state)
 
 
 def run_layer(rnn: nn.RNNBase, x: Tensor, sizes: Tensor, state: State) -> tuple[Tensor, State]:
     """Each row's output and each sentence's final state, the backward one if there is one."""
-    if not _trains_on_cpu(x):
+    assert rnn.num_layers == 1
+    if not _by_equations(x):
         return _torch_layer(rnn, x, sizes, state)
-    zeros = x.new_zeros(int(sizes[0]), rnn.hidden_size, dtype=rnn.all_weights[0][0].dtype)
+    cell = _Cell.of(rnn)
+    zeros = cell.from_state.weight.new_zeros(int(sizes[0]), rnn.hidden_size)
     state = state or (zeros,) * (2 if isinstance(rnn, nn.LSTM) else 1)
-    outputs, finals = zip(
-        *(
-            _one_way(weights, x, sizes.tolist(), state, way)
-            for weights, way in zip(rnn.all_weights, (1, -1), strict=False)
-        ),
-        strict=True,
-    )
-    return torch.cat(outputs, dim=1), finals[-1]
+    output, final = _one_way(cell, x, sizes.tolist(), state, way=1)
+    if rnn.bidirectional:
+        backward, final = _one_way(_Cell.of(rnn, backward=True), x, sizes.tolist(), state, way=-1)
+        output = torch.cat([output, backward], dim=1)
+    return output, final
 
 
-def _trains_on_cpu(tensor: Tensor) -> bool:
-    """Drafts are made without gradient, but under training's autocast."""
+def _by_equations(tensor: Tensor) -> bool:
+    """In training on a CPU, where drafts are made without gradient, but under autocast."""
     return tensor.is_cpu and (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"))
-
-
-def _products(
-    weight: Tensor, bias: Tensor, sizes: Sequence[int] | None
-) -> Callable[[Tensor], Tensor]:
-    if sizes is None:
-        return lambda x: linear(x, weight, bias).to(weight.dtype)
-    return StepProducts(weight, bias, sizes)
 
 
 def _next_state(from_input: Tensor, from_state: Tensor, state: State) -> State:
@@ -70,11 +85,11 @@ def _next_state(from_input: Tensor, from_state: Tensor, state: State) -> State:
 
 
 def _one_way(
-    weights: Sequence[Tensor], x: Tensor, sizes: list[int], state: State, way: int
+    cell: _Cell, x: Tensor, sizes: list[int], state: State, way: int
 ) -> tuple[Tensor, State]:
     """`way` is 1 for forward and -1 for backward."""
-    from_state, outputs = _products(weights[1], weights[3], sizes[::way]), []
-    for from_input in _products(weights[0], weights[2], None)(x).split(sizes)[::way]:
+    from_state, outputs = cell.from_state.for_steps(sizes[::way]), []
+    for from_input in cell.from_input(x).split(sizes)[::way]:
         count = len(from_input)
         if count == len(state[0]):
             state = new = _next_state(from_input, from_state(state[0]), state)
@@ -86,10 +101,11 @@ def _one_way(
     return torch.cat(outputs[::way]), state
 
 
-def _torch_step(weights: Sequence[Tensor], x: Tensor, state: State) -> State:
+def _torch_step(cell: _Cell, x: Tensor, state: State) -> State:
+    weights, biases = zip(*cell, strict=True)
     if len(state) == 2:
-        return torch.lstm_cell(x, state, *weights)
-    return (torch.gru_cell(x, state[0], *weights),)
+        return torch.lstm_cell(x, state, *weights, *biases)
+    return (torch.gru_cell(x, state[0], *weights, *biases),)
 
 
 def _torch_layer(rnn: nn.RNNBase, x: Tensor, sizes: Tensor, state: State) -> tuple[Tensor, State]:

@@ -59,8 +59,8 @@ def test_bf16_loss_and_gradient_are_near_fp32s():
     [("auto", True, torch.bfloat16), ("auto", False, torch.float32), ("fp32", True, torch.float32)],
 )
 def test_auto_precision_follows_the_processor(choice, has_bf16, expected, monkeypatch):
-    assert {"avx512_bf16", "bf16"} & set(torch.cpu.get_capabilities())
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": has_bf16})
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: has_bf16)
+    monkeypatch.setattr(torch.cpu, "_is_amx_tile_supported", lambda: False)
     with precision.training_precision(choice, torch.device("cpu")):
         assert (torch.ones(2, 2) @ torch.ones(2, 2)).dtype == expected
 

@@ -51,7 +51,7 @@ def test_a_layer_and_its_gradients_are_torchs(kind, lengths, mode):
 def test_steps_of_a_cell_and_their_gradients_are_torchs(kind, lengths):
     rnn = kind(3, 4).double()
     x, sizes, start = inputs(kind, lengths, torch.float64)
-    step, state, outputs = stepper(rnn.all_weights[0], sizes.tolist()), start, []
+    step, state, outputs = stepper(rnn, sizes.tolist()), start, []
     for rows in x.split(sizes.tolist()):
         state = step(rows, tuple(part[: len(rows)] for part in state))
         outputs.append(state[0])

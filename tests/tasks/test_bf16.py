@@ -3,18 +3,28 @@
 import pytest
 import torch
 import toys
+from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from fairseq_delib.criterions.lower_bound import DeliberationLowerBound, LowerBoundConfig
-from fairseq_delib.ops.linear import padded_count
+from fairseq_delib.ops.linear import linear, padded_count
+
+DRAFTS = LowerBoundConfig(
+    train_drafts=2, train_draft_max_len_a=0, train_draft_max_len_b=5, sentence_avg=False
+)
+EVERY_ARCHITECTURE = pytest.mark.parametrize("arch", toys.ARCHITECTURES)
 
 
 def loss_of(model, sample):
     if model.passes == 1:
         return model(**sample["net_input"], features_only=True).likelihood(sample["target"]).loss
-    # Empty drafts, because rounding could change a longer one.
-    cfg = LowerBoundConfig(train_draft_max_len_a=0, train_draft_max_len_b=0, sentence_avg=False)
-    return DeliberationLowerBound(cfg, toys.task())(model, sample)[0]
+    return DeliberationLowerBound(DRAFTS, toys.task())(model, sample)[0]
+
+
+def gradients(model, autocast):
+    with torch.autocast("cpu", enabled=autocast):
+        loss = loss_of(model, toys.random_batch(41))
+    return torch.autograd.grad(loss, list(model.parameters()))
 
 
 class ProductSizes(TorchDispatchMode):
@@ -28,32 +38,42 @@ class ProductSizes(TorchDispatchMode):
         return function(*args, **kwargs or {})
 
 
-@pytest.mark.parametrize("arch", toys.ARCHITECTURES)
-def test_every_weights_gradient_is_near_fp32s(arch):
-    """Drafting comes first, with no gradient, and autocast keeps the weights that it converts."""
-    model, sample, found = toys.model(arch), toys.random_batch(40), []
-    for bf16 in (False, True):
-        with torch.autocast("cpu", enabled=bf16):
-            loss = loss_of(model, sample)
-        found.append(torch.autograd.grad(loss, list(model.parameters())))
-    largest = max(exact.norm() for exact in found[0])
-    for (name, _), exact, near in zip(model.named_parameters(), *found, strict=True):
-        assert (near - exact).norm() < 0.1 * exact.norm() + 1e-3 * largest, name
+@EVERY_ARCHITECTURE
+def test_padded_rows_change_no_gradient(arch):
+    """Under autocast, fp64 is padded but not rounded. Out of training, the drafts are searched."""
+    model = toys.model(arch).double()
+    assert_close(gradients(model, autocast=True), gradients(model, autocast=False))
 
 
-@pytest.mark.parametrize("arch", toys.ARCHITECTURES)
-def test_a_batchs_size_reaches_no_product_unrounded(arch):
+@pytest.mark.parametrize("arch", toys.ONE_PASS)
+def test_the_gradient_is_near_fp32s(arch):
     model = toys.model(arch)
+    exact, near = (torch.cat([x.flatten() for x in gradients(model, on)]) for on in (False, True))
+    assert 0 < (near - exact).norm() < 0.05 * exact.norm()
 
-    def sizes(count):
-        with ProductSizes() as products:
-            with torch.autocast("cpu"):
-                loss = loss_of(model, toys.random_batch(count, seed=count))
-            loss.backward()
-        return products.seen
 
+@pytest.mark.parametrize("arch", toys.TWO_PASS)
+def test_the_weights_that_drafted_still_get_a_gradient(arch):
+    """Drafting comes first, with no gradient, and autocast keeps the weights that it converts."""
+    assert all(gradient.any() for gradient in gradients(toys.model(arch).train(), autocast=True))
+
+
+@EVERY_ARCHITECTURE
+def test_a_batchs_size_reaches_no_product_unrounded(arch):
+    model = toys.model(arch).train()
+    with ProductSizes() as products:
+        gradients(model, autocast=True)
+    rows = products.seen - {size for weight in model.parameters() for size in weight.shape}
+    assert rows and all(count % 16 == 0 for count in rows)
+
+
+def test_rows_take_eight_counts_in_a_doubling():
     with torch.autocast("cpu"):
-        rounded = {padded_count(rows) for rows in range(1000)}
-    of_weights = {size for weight in model.parameters() for size in weight.shape}
-    seen = sizes(37) | sizes(53)
-    assert seen & rounded and seen - rounded <= of_weights
+        assert {padded_count(rows) for rows in range(1025, 2049)} == {*range(1152, 2049, 128)}
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (5,), (2, 3)], ids=str)
+def test_a_padded_product_takes_what_torchs_does(shape):
+    x, weight = torch.randn(*shape, 4), torch.randn(6, 4)
+    with torch.autocast("cpu"):
+        assert_close(linear(x, weight), torch.nn.functional.linear(x, weight))
