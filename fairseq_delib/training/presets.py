@@ -43,7 +43,9 @@ PRESETS = {
     ),
     "rnn-small": Preset(*_rnn(256, 384), 8000, 2000, (2e-3, 7e-4), 1200),
     "summarization": Preset(*_rnn(128, 128), 8000, 3000, (4e-3, 1e-3), 1000, summarizes=True),
-    "transformer-tiny": Preset(*_transformer(128, 256, (4, 4), 4), 6000, 2000, (3e-3, 1e-3), 4000),
+    "transformer-tiny": Preset(
+        *_transformer(128, 256, (4, 4), 4), 6000, 2000, (5e-3, 1e-3), 4000, cpu_optimizer="muon"
+    ),
     "transformer-small": Preset(
         *_transformer(256, 1024, (6, 3), 4), 8000, 4000, (2e-3, 5e-4), 1200
     ),
