@@ -24,11 +24,11 @@ class _Affine(NamedTuple):
     weight: Tensor
     bias: Tensor
 
-    def __call__(self, x: Tensor) -> Tensor:
+    def apply(self, x: Tensor) -> Tensor:
         return linear(x, self.weight, self.bias).to(self.weight.dtype)
 
     def for_steps(self, sizes: Sequence[int] | None) -> Callable[[Tensor], Tensor]:
-        return self if sizes is None else StepProducts(self.weight, self.bias, sizes)
+        return self.apply if sizes is None else StepProducts(self.weight, self.bias, sizes)
 
 
 class _Cell(NamedTuple):
@@ -89,7 +89,7 @@ def _one_way(
 ) -> tuple[Tensor, State]:
     """`way` is 1 for forward and -1 for backward."""
     from_state, outputs = cell.from_state.for_steps(sizes[::way]), []
-    for from_input in cell.from_input(x).split(sizes)[::way]:
+    for from_input in cell.from_input.apply(x).split(sizes)[::way]:
         count = len(from_input)
         if count == len(state[0]):
             state = new = _next_state(from_input, from_state(state[0]), state)
