@@ -71,20 +71,26 @@ class Muon(Adam):
     def step(self, closure: None = None) -> None:
         others, matrices = self.param_groups
         fused_adam_step(self, [others])
+        alike: dict[object, list[Any]] = {}  # On a GPU, a step's cost is its number of calls.
         for weight in matrices["params"]:
             if weight.grad is not None:
-                direction = self._direction(weight, weight.grad)
-                weight.mul_(1 - matrices["lr"] * matrices["muon_decay"])
-                weight.sub_(direction, alpha=matrices["lr"] * matrices["muon_step"])
+                alike.setdefault((weight.shape, weight.param_group), []).append(weight)
+        for weights in alike.values():
+            directions = self._directions(weights)
+            torch._foreach_mul_(weights, 1 - matrices["lr"] * matrices["muon_decay"])
+            torch._foreach_sub_(weights, directions, alpha=matrices["lr"] * matrices["muon_step"])
 
-    def _direction(self, weight: Any, gradient: Tensor) -> Tensor:
+    def _directions(self, weights: list[Any]) -> tuple[Tensor, ...]:
         """Nesterov's momentum, made orthogonal, and scaled to a root mean square of about 1."""
-        state = self.state[weight]
-        if not state:
-            state["momentum"] = torch.zeros_like(weight)
-        ahead = gradient.lerp(state["momentum"].lerp_(gradient, 1 - MOMENTUM), MOMENTUM)
-        blocks = ahead.unflatten(0, (weight.param_group.blocks, -1))
-        return orthogonalised(blocks).flatten(0, 1) * max(blocks.shape[1:]) ** 0.5
+        for weight in weights:
+            if not self.state[weight]:
+                self.state[weight]["momentum"] = torch.zeros_like(weight)
+        momenta, gradients = [self.state[x]["momentum"] for x in weights], [x.grad for x in weights]
+        torch._foreach_lerp_(momenta, gradients, 1 - MOMENTUM)
+        ahead = torch.stack(gradients).lerp_(torch.stack(momenta), MOMENTUM)
+        blocks = ahead.view(len(weights) * weights[0].param_group.blocks, -1, ahead.size(2))
+        scaled = orthogonalised(blocks) * max(blocks.shape[1:]) ** 0.5
+        return ahead.copy_(scaled.reshape(ahead.shape)).unbind()
 
 
 @register_optimizer("muon", dataclass=MuonConfig)
