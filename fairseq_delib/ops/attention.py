@@ -2,16 +2,20 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import linear, pad, scaled_dot_product_attention
 
 # On a CPU, torch's fused kernel is slower than plain products over so few.
 MOST_KEYS_UNFUSED = 48
 # Over fewer values than a vector register holds, a CPU's softmax is up to eight times as slow.
 SOFTMAX_LANES = 16
+# Not cuDNN's, which torch prefers in 16 bits: it builds a plan for each shape, and text has many.
+GPU_KERNELS = [SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class Keys(NamedTuple):
@@ -64,7 +68,8 @@ def dot_product_attention(queries: Tensor, keys: Keys, dropout: float = 0.0) -> 
             mixed = dot_product_weights(queries, keys) @ keys.values
         else:
             heads = split_heads(queries, keys.keys.size(1))
-            mixed = scaled_dot_product_attention(heads, *keys[:2], laid_out(keys.mask), dropout)
+            with sdpa_kernel(GPU_KERNELS) if queries.is_cuda else nullcontext():
+                mixed = scaled_dot_product_attention(heads, *keys[:2], laid_out(keys.mask), dropout)
     return mixed.transpose(1, 2).to(queries.dtype, memory_format=torch.contiguous_format).flatten(2)
 
 
