@@ -30,7 +30,6 @@ class Setup(ABC):
             "gpu": self.gpu,
             "workers": self.args.workers or choose_workers(self.gpu),
             "user_flags": self.args.fairseq_flags,
-            "optimizer": preset.optimizer(self.gpu),
             "seconds": self.args.max_minutes and 60 * self.args.max_minutes,
         }
 

@@ -31,6 +31,7 @@ RESERVED = {
 # A run may continue with other values of the flags that begin with these.
 STOPPING_POINTS = ("--max-update", "--stop-time-hours")
 BOOKKEEPING = ("--log-", "--tensorboard-", "--save-interval", "--keep-")
+HARDWARE = ("--cpu",)
 SECOND_STAGE_ONLY = {"--draft-order", *(flag(item.name) for item in fields(LowerBoundConfig))} - {
     "--label-smoothing",
     "--sentence-avg",
@@ -60,7 +61,7 @@ def by_name(flags: Sequence[str]) -> dict[str, str]:
             values[name] = current
         else:
             current.append(word)
-    free = (*STOPPING_POINTS, *BOOKKEEPING)
+    free = (*STOPPING_POINTS, *BOOKKEEPING, *HARDWARE)
     return {name: " ".join(words) for name, words in values.items() if not name.startswith(free)}
 
 

@@ -4,7 +4,7 @@ import math
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import torch
 
@@ -24,6 +24,9 @@ STAGE_OVERHEAD_SECONDS = 8.0
 SHORTEST_STAGE_SECONDS = 1.0
 # Beyond so many updates of one pass, the batches grow, unless the user sizes the run with a flag.
 ENOUGH_UPDATES = 4000
+# Up to about so many tokens, a GPU's time for an update is that of launching its kernels.
+GPU_BATCH_TOKENS = 8000
+GPU_SPEED = 120_000  # target pieces a second: on an H100, the presets differ little
 SIZING_FLAGS = ("--max-update", "--max-tokens", "--batch-size", "--update-freq")
 MOST_CPU_WORKERS = 4  # More would make the updates too large and too few.
 
@@ -37,6 +40,14 @@ def choose_workers(gpu: bool) -> int:
     if gpu:
         return torch.cuda.device_count()
     return min(torch.get_num_threads(), MOST_CPU_WORKERS) if sys.platform == "linux" else 1
+
+
+class Batches(NamedTuple):
+    """What the number of updates is planned from."""
+
+    tokens: int
+    workers: int
+    fills_gpu: bool = False
 
 
 @dataclass(frozen=True)
@@ -59,12 +70,11 @@ class Plan:
     workers: int
     user_flags: list[str]
     measure: validation.Measure
-    optimizer: str
     text: Prepared = Prepared()  # The defaults are enough to check the flags before any work.
     seconds: float | None = None  # for all the stages together
     polishes: bool = False  # The text comes with drafts.
     thorough: bool = False
-    begun_batch: int | None = None  # A run counts its progress in updates, so it keeps their size.
+    begun: Batches | None = None  # A run counts its progress in updates, so it keeps their plan.
 
     @property
     def text_folder(self) -> Path:
@@ -111,10 +121,10 @@ class Plan:
             flags += ["--criterion", "deliberation_lower_bound", *self._drafting()]
         flags += self.measure.flags(choosing=not self._user_gives("--best-checkpoint-metric"))
         flags += f"""
-            --label-smoothing 0.1 --optimizer {self.optimizer} --clip-norm 1
+            --label-smoothing 0.1 --optimizer {preset.optimizer} --clip-norm 1
             --lr {preset.rates[course.gentle]} --max-update {self._updates(index)}
             --lr-scheduler budget
-            --max-tokens {self.batch_tokens} --required-batch-size-multiple 1
+            --max-tokens {self.batches.tokens} --required-batch-size-multiple 1
             --save-interval-updates {self._validation_interval(index)} --keep-interval-updates 1
             --save-interval 1000000 --validate-interval 1000000 --no-epoch-checkpoints
             --log-format json --log-interval 20 --num-workers 0
@@ -126,6 +136,8 @@ class Plan:
             flags += ["--grouped-shuffling"]
         if not self._user_gives("--optimizer"):
             flags += ["--adam-betas", "(0.9,0.98)"]
+        if preset.optimizer == "muon" and self._user_gives("--fp16"):
+            flags += ["--fp16-no-flatten-grads"]
         if (seconds := self._seconds(index)) is not None:
             flags += ["--stop-time-hours", f"{seconds / 3600:.6f}"]
         return Stage(folder, [*map(str, flags), *for_stage(self.user_flags, index)])
@@ -158,23 +170,30 @@ class Plan:
         return flag in by_name(self.user_flags)
 
     @property
-    def batch_tokens(self) -> int:
+    def batches(self) -> Batches:
         """Small batches make the most of a short run. In a long one, they are noisy and slow."""
-        if self.begun_batch or any(word.startswith(SIZING_FLAGS) for word in self.user_flags):
-            return self.begun_batch or self.preset.batch_tokens
+        if self.begun:
+            return self.begun
+        usual = self.preset.batch_tokens
+        if any(word.partition("=")[0] in SIZING_FLAGS for word in self.user_flags):
+            return Batches(usual, self.workers)
+        if self.gpu and not self.parent:  # Text for fine-tuning is too little.
+            return Batches(min(4 * usual, GPU_BATCH_TOKENS), self.workers, fills_gpu=True)
         epochs = min(self.course(0).epochs, self._epochs_in(self._seconds(0)))
-        wanted = round(epochs * self.text.batch_pieces / ENOUGH_UPDATES / self.workers, -2)
-        least = self.preset.batch_tokens
-        return min(max(int(wanted), least), least * self.preset.batch_growth)
+        wanted = int(round(epochs * self.text.batch_pieces / ENOUGH_UPDATES / self.workers, -2))
+        return Batches(min(max(wanted, usual), usual * self.preset.batch_growth), self.workers)
 
     @property
     def _update_tokens(self) -> int:
-        return self.workers * self.batch_tokens
+        return self.batches.workers * self.batches.tokens
 
     def _updates(self, index: int) -> int:
         epochs, (fewest, most), *_ = self.course(index)
-        updates = math.ceil(epochs * self.text.batch_pieces / self._update_tokens)
-        return min(max(updates, fewest), most)
+        pieces = epochs * self.text.batch_pieces
+        if self.batches.fills_gpu:  # That is to add epochs, not to take updates away.
+            usual = math.ceil(pieces / self.batches.workers / self.preset.batch_tokens)
+            fewest = max(fewest, min(usual, ENOUGH_UPDATES))
+        return min(max(math.ceil(pieces / self._update_tokens), fewest), most)
 
     def _validation_interval(self, index: int) -> int:
         """fairseq validates whenever it saves by updates. It also saves every few minutes."""
@@ -192,13 +211,15 @@ class Plan:
         return max(self.course(index).time_share * available, SHORTEST_STAGE_SECONDS)
 
     def _epochs_in(self, seconds: float | None) -> float:
-        """Roughly, of one pass. We cannot foresee a GPU's speed."""
-        if seconds is None or self.gpu:
-            return math.inf
-        return seconds * self.cpu_speed / self.text.target_pieces
+        """Roughly, of one pass."""
+        speed = GPU_SPEED * self.workers if self.gpu else self.cpu_speed
+        return math.inf if seconds is None else seconds * speed / self.text.target_pieces
+
+    def _epochs(self, index: int) -> float:
+        planned = self._updates(index) * self._update_tokens / self.text.batch_pieces
+        return min(planned, self._epochs_in(self._seconds(index)))
 
     def _dropout(self) -> float:
         """Dropout slows learning, and pays only if the model will see its text many times."""
-        epochs = self._updates(0) * self._update_tokens / self.text.batch_pieces
-        epochs = min(epochs, self._epochs_in(self._seconds(0)))
-        return 0.0 if epochs < 3 else 0.1 if epochs < 15 else 0.2
+        epochs = self._epochs(0) + (self._epochs(1) if self.thorough else 0)
+        return 0.0 if epochs < 3 else 0.1 if epochs < 15 else 0.2 if epochs < 45 else 0.3

@@ -13,11 +13,8 @@ class Preset:
     rates: tuple[float, float]  # peak learning rates, for new weights and for trained ones
     core_speed: int  # roughly, target pieces a second on a CPU core: only to foresee overfitting
     summarizes: bool = False
-    cpu_optimizer: str = "adam"  # Muon's own cost grows with the layers' width.
+    optimizer: str = "adam"  # Muon's own cost grows with the layers' width.
     batch_growth: int = 1  # how many times `batch_tokens` a long run may take
-
-    def optimizer(self, gpu: bool) -> str:
-        return "adam" if gpu else self.cpu_optimizer
 
 
 def _rnn(embedding: int, hidden: int) -> tuple[tuple[str, str], str, tuple[str, ...]]:
@@ -39,12 +36,12 @@ def _transformer(
 
 PRESETS = {
     "rnn-tiny": Preset(
-        *_rnn(128, 128), 4000, 1000, (6e-3, 1e-3), 6500, cpu_optimizer="muon", batch_growth=3
+        *_rnn(128, 128), 4000, 1000, (6e-3, 1e-3), 6500, optimizer="muon", batch_growth=3
     ),
     "rnn-small": Preset(*_rnn(256, 384), 8000, 2000, (2e-3, 7e-4), 1200),
     "summarization": Preset(*_rnn(128, 128), 8000, 3000, (4e-3, 1e-3), 1000, summarizes=True),
     "transformer-tiny": Preset(
-        *_transformer(128, 256, (4, 4), 4), 6000, 2000, (5e-3, 1e-3), 4000, cpu_optimizer="muon"
+        *_transformer(128, 256, (4, 4), 4), 6000, 2000, (5e-3, 1e-3), 4000, optimizer="muon"
     ),
     "transformer-small": Preset(
         *_transformer(256, 1024, (6, 3), 4), 8000, 4000, (2e-3, 5e-4), 1200

@@ -13,7 +13,7 @@ from fairseq_delib.training.commands import Progress, run_stock, say
 from fairseq_delib.training.flags import by_name, parse
 from fairseq_delib.training.outcome import judge
 from fairseq_delib.training.parent import Parent
-from fairseq_delib.training.plan import STAGES, Plan, Stage, choose_workers, uses_gpu
+from fairseq_delib.training.plan import STAGES, Batches, Plan, Stage, choose_workers, uses_gpu
 from fairseq_delib.training.prepare import Prepared
 from fairseq_delib.training.presets import PRESETS, choose_preset
 from fairseq_delib.training.work import Work, digest
@@ -47,7 +47,6 @@ class Run:
             workers=self.workers or choose_workers(gpu),
             user_flags=self.fairseq_flags,
             measure=validation.Measure.of(self.valid, preset.summarizes),
-            optimizer=(work.has_checkpoints() and work.get("optimizer")) or preset.optimizer(gpu),
             polishes=len(self.train[0]) > 2,
         )
         for stage in plan.stages():
@@ -63,7 +62,6 @@ class Run:
         with work.claimed(inputs, self.passes):
             start = f"Fine-tuning {parent.folder}" if parent else f"Preset: {name}"
             say(f"{start}. {'GPUs' if gpu else 'CPU workers'}: {plan.workers}.")
-            work.finish("optimizer", plan.optimizer)  # The run may continue on other hardware.
             self._follow(plan)
         example = f"fairseq-delib translate {work.out}{' --drafts FILE' * plan.polishes}"
         say(f"The model is in {work.out}. Try: {example}")
@@ -83,9 +81,10 @@ class Run:
         # The first stage and the kind of second are settled once that has started.
         settled = work.has_checkpoints(STAGES[1])
         plan = replace(plan, thorough=work.get("thorough", False)) if settled else plan.fitted()
-        plan = replace(plan, begun_batch=work.get("batch") if work.has_checkpoints() else None)
+        if work.has_checkpoints() and work.get("batches"):
+            plan = replace(plan, begun=Batches(*work.get("batches")))
         work.finish("thorough", plan.thorough)
-        work.finish("batch", plan.batch_tokens)
+        work.finish("batches", plan.batches)
         for stage in plan.stages()[-1:] if settled else plan.stages():
             train_stage(stage, work)
 
