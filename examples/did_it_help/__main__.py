@@ -4,6 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
+import torch
 from fairseq.models import ARCH_MODEL_REGISTRY
 from from_bin import FromBin
 from from_text import FromText
@@ -65,6 +66,8 @@ def main(words: list[str]) -> None:
         "--metric": args.metric,
         "--max-minutes": args.max_minutes and str(args.max_minutes),
         "the flags after --": args.fairseq_flags,
+        # The rivals are matched by the clock.
+        "the device, workers or threads": [setup.gpu, setup.plan.workers, torch.get_num_threads()],
     }
     with work.claimed(inputs, passes=2):
         setup.prepare()

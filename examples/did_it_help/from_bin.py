@@ -90,7 +90,7 @@ class FromBin(Setup):
             ),
             dropout_flags=(),
         )
-        measure = Measure.of([("", line) for line in self.references], summarizes)
+        measure = Measure.of([("", line) for line in self.task.references("valid")], summarizes)
         if args.tokenize and not summarizes:
             measure = Measure("bleu", args.tokenize)
         self.plan = BinPlan(

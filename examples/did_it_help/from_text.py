@@ -81,6 +81,6 @@ class FromText(Setup):
                 text_folder.copy_settings(self.plan.text_folder, folder)
             model = fairseq_delib.load(*folders, device=None if self.plan.gpu else "cpu")
         drafts = [""] * len(self.sources) if empty_drafts else None
-        model.translate([], drafts=drafts and [], **search)  # This compiles the steps.
+        model.translate(self.sources[:1], drafts=drafts and [""], **search)  # to warm up
         started = time.perf_counter()
         return model.translate(self.sources, drafts=drafts, **search), time.perf_counter() - started
