@@ -10,7 +10,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from fairseq_delib.ops.precision import cpu_has_bf16
 
-SIDE = 1536
+SIDES = {"cpu": 1536, "cuda": 8192}
 CPU_INFO = Path("/proc/cpuinfo")
 
 
@@ -25,15 +25,16 @@ def device() -> str:
 
 def product_rates() -> dict[str, float]:
     """Operations a second in large products, for each precision that the processor has."""
-    dtypes = {"fp32": torch.float32} | ({"bf16": torch.bfloat16} if cpu_has_bf16() else {})
-    rates = {}
+    dtypes, side, rates = {"fp32": torch.float32}, SIDES[device()], {}
+    if device() == "cpu" and cpu_has_bf16():  # On a GPU, the default is fp32.
+        dtypes["bf16"] = torch.bfloat16
     for name, dtype in dtypes.items():
-        matrix, times = torch.randn(SIDE, SIDE, dtype=dtype, device=device()), []
+        matrix, times = torch.randn(side, side, dtype=dtype, device=device()), []
         for _ in range(12):
             started = time.perf_counter()
             (matrix @ matrix)[0, 0].item()  # Reading a value waits for a GPU.
             times.append(time.perf_counter() - started)
-        rates[name] = 2 * SIDE**3 / min(times)
+        rates[name] = 2 * side**3 / min(times)
     return rates
 
 

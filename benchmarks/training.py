@@ -77,6 +77,8 @@ def contenders(case: Case) -> dict[str, list[object]]:
 def measure(case: Case, flags: list[object], threads: int | None) -> tuple[float, float, float]:
     """Words a second after the first updates, peak memory, and the time before training."""
     interval, intervals = (10, 3) if case.trained else (1, 2) if case.size.large else (2, 4)
+    if machine.device() != "cpu":
+        interval, intervals = 20, 3
     updates = ["--log-interval", interval, "--max-update", interval * (intervals + 1)]
     with tempfile.TemporaryDirectory() as scratch:
         finished = run(
