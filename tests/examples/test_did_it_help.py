@@ -50,6 +50,8 @@ def test_from_text_every_rival_is_trained_once(compare, tmp_path):
     assert again.out == page and "$ fairseq" not in again.err
     with pytest.raises(InputError, match="differs in the flags after --"):
         compare(*arguments)
+    with pytest.raises(InputError, match="differs in the device, workers or threads"):
+        compare("--workers", 2, *arguments, "--encoder-hidden-size", 8)
 
 
 def test_from_a_stock_checkpoint_its_files_are_only_read(compare, tmp_path):
