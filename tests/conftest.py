@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 import torch
 from hypothesis import settings
@@ -9,6 +11,11 @@ settings.load_profile("quick")
 def pytest_addoption(parser):
     parser.addoption("--kills", type=int, default=3, help="times to kill the run in test_crashes")
     parser.addoption("--device", default="cuda", help="of tests/gpu; cpu checks their own logic")
+
+
+def pytest_configure():
+    """A script's background jobs ignore Ctrl-C, and so would the runs that tests interrupt."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
