@@ -10,6 +10,8 @@ TYPED := fairseq_delib fairseq_delib_hook.py $(wildcard examples benchmarks)
 
 .PHONY: test chromium quickstart benchmark test-gpu test-install
 
+# These tests are written for a CPU, and would take any GPU that they found.
+test: export CUDA_VISIBLE_DEVICES :=
 test: .venv/.installed chromium
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
